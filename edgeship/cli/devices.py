@@ -1,0 +1,99 @@
+"""Commands that need only the base install and one runtime."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeship.cli.common import group
+from edgeship.errors import EdgeshipError
+
+app, split = group(), group("Split inference: make the halves, serve one and send to it.")
+Source = Annotated[Path, typer.Argument(help="An image, a folder of images or a video.")]
+Lines = Annotated[Path, typer.Option(help="One line of JSON per image or frame.", metavar="FILE.jsonl")]
+Halves = Annotated[Path, typer.Argument(metavar="SPLIT")]
+MinScore = Annotated[float | None, typer.Option(min=0, max=1, help="Default: the model's own, 0.25.", metavar="S")]
+Threads = Annotated[int | None, typer.Option(min=1, help="Default: the runtime's own.", metavar="N")]
+Runtime = Annotated[str | None, typer.Option(help="`opencv` runs ONNX with no extra installed.", metavar="NAME")]
+
+
+@app.command()
+def detect(
+    engine: Path,
+    source: Source,
+    out: Lines,
+    min_score: MinScore = None,
+    pictures: Annotated[Path | None, typer.Option(help="Also draw the boxes, into this folder.", metavar="DIR")] = None,
+    threads: Threads = None,
+    runtime: Runtime = None,
+) -> None:
+    """Find objects in images or a video."""
+    from edgeship.runtime import sources
+    from edgeship.runtime.detector import Detector
+    from edgeship.runtime.results import detect_all
+
+    frames = sources.Source(source)
+    count = detect_all(Detector.load(engine, min_score, threads, runtime), frames, out, pictures)
+    print(f"Wrote {count} {'line' if count == 1 else 'lines'} to {out}.", file=sys.stderr)
+
+
+@split.command()
+def serve(
+    halves: Halves,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.", metavar="N")],
+    host: Annotated[str, typer.Option(help="Anyone who can reach this address can send frames.")] = "127.0.0.1",
+    deadline_ms: Annotated[
+        int, typer.Option(min=1, max=60_000, help="From a frame's first packet to decoding it.")
+    ] = 100,
+    min_score: MinScore = None,
+    threads: Threads = None,
+    runtime: Runtime = None,
+) -> None:
+    """Decode frames that arrive over UDP, and answer with detections."""
+    import signal
+    from contextlib import suppress
+
+    from edgeship.split.detector import SplitDetector
+    from edgeship.split.server import Server
+    from edgeship.split.udp import listen
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with listen(host, port) as link:
+        server = Server(SplitDetector.load(halves, min_score, threads, runtime), link, deadline_ms / 1000)
+        with suppress(KeyboardInterrupt):
+            print(f"Listening on {host}:{link.getsockname()[1]} (UDP).", flush=True)
+            while True:
+                server.turn()
+    counts = ", ".join(f"{count} {kind}" for kind, count in sorted((+server.detector.skipped).items()))
+    print(f"Answered {server.frames} frames." + (f" Packets: {counts}." if counts else ""))
+
+
+@split.command()
+def send(
+    halves: Annotated[Path, typer.Argument(metavar="SPLIT", help="A split folder, or an engine with its edge half.")],
+    source: Source,
+    to: Annotated[str, typer.Option(metavar="HOST:PORT")],
+    out: Lines,
+    timeout: Annotated[float, typer.Option(min=0.001, help="Seconds until a frame with no answer is lost.")] = 2.0,
+    threads: Threads = None,
+    runtime: Runtime = None,
+) -> None:
+    """Run the edge half here, and the rest on a server."""
+    from edgeship.runtime import sources
+    from edgeship.runtime.results import result_lines
+    from edgeship.split.detector import SplitDetector
+    from edgeship.split.sender import send_frames
+    from edgeship.split.udp import connect
+
+    frames, detector = sources.Source(source), SplitDetector.load(halves, None, threads, runtime)
+    sent = lost = 0
+    with connect(to) as link, result_lines(out, frames) as write:
+        for frame in send_frames(detector, frames, link, timeout):
+            write(line := frame.to_json(detector.classes))
+            sent, lost = sent + 1, lost + line["lost"]
+    if lost == sent:
+        raise EdgeshipError(
+            f"{to} answered no frame. Check that `edgeship split serve` runs there, with the same split."
+        )
+    print(f"Sent {sent} frames, of which {lost} were lost. Wrote {out}.", file=sys.stderr)

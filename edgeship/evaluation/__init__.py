@@ -1,0 +1,1 @@
+"""Scores, the packet-loss sweep, the gate and the report."""

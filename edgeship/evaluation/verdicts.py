@@ -1,0 +1,56 @@
+"""The gate's rules."""
+
+from collections.abc import Iterator
+
+from edgeship.formats.scores import OURS, Accuracy, Robustness, Score, Verdict
+from edgeship.runtime.self_check import TOLERANCES
+from edgeship.settings import Limits
+
+BOXES_TO_JUDGE_A_CLASS = 20
+"""With fewer test boxes, a class's AP is mostly noise: it is reported, not gated."""
+COLLAPSED_SHARE, COLLAPSED_POINTS = 0.5, 0.1
+
+
+def judge_engine(engine: Score, model: Accuracy, limits: Limits) -> Verdict:
+    """A proxy's score can fail an engine, but cannot pass it."""
+    accuracy = engine.accuracy or engine.proxy
+    reasons = tuple(_faults(engine, accuracy, model, limits)) if accuracy else (str(engine.problem),)
+    if reasons:
+        return Verdict(verdict="fail", reasons=reasons, blocks_release=limits.required is not False)
+    if engine.accuracy is None:
+        return Verdict(
+            verdict="unverified-on-target", reasons=(str(engine.problem),), blocks_release=bool(limits.required)
+        )
+    return Verdict(verdict="pass")
+
+
+def _faults(engine: Score, accuracy: Accuracy, model: Accuracy, limits: Limits) -> Iterator[str]:
+    if accuracy.map50 < limits.min_map50:
+        yield f"mAP50 is {accuracy.map50:.3f}, below gate.min_map50 of {limits.min_map50:g}."
+    if (drop := model.map50_95 - accuracy.map50_95) > limits.max_drop:
+        yield f"mAP50-95 is {drop:.3f} below the trained model's, and gate.max_drop allows {limits.max_drop:g}."
+    for name, trained in model.classes.items():
+        ap50 = accuracy.classes[name].ap50
+        collapsed = ap50 < min(COLLAPSED_SHARE * trained.ap50, trained.ap50 - COLLAPSED_POINTS)
+        if collapsed and trained.boxes >= BOXES_TO_JUDGE_A_CLASS:
+            yield f"the class {name} collapsed, from AP50 {trained.ap50:.3f} to {ap50:.3f}."
+    tolerance = TOLERANCES[engine.target.partition("-")[2]]
+    if engine.conversion and engine.conversion.output_error > tolerance:
+        yield f"its raw outputs are off by {engine.conversion.output_error:.2f}, and rounding explains only {tolerance:g}."
+    if engine.split_map50 is not None and (drop := model.map50 - engine.split_map50) > limits.max_loss_drop:
+        yield f"its edge half costs {drop:.3f} mAP50, and gate.max_loss_drop allows {limits.max_loss_drop:g}."
+
+
+def judge_split(sweep: Robustness, limits: Limits) -> Verdict:
+    ours, loss = sweep.methods[OURS], f"{sweep.highest_percent}% loss"
+    channels = {
+        f"at {loss}": ours.independent[sweep.highest_percent],
+        f"at {loss} in bursts": ours.bursts,
+        "on the trace": ours.trace,
+    }
+    reasons = tuple(
+        f"{channel} it loses {drop:.3f} mAP50, and gate.max_loss_drop allows {limits.max_loss_drop:g}."
+        for channel, spread in channels.items()
+        if spread and (drop := sweep.unsplit_map50 - spread.mean) > limits.max_loss_drop
+    )
+    return Verdict(verdict="fail" if reasons else "pass", reasons=reasons, blocks_release=bool(reasons))

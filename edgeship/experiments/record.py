@@ -1,0 +1,134 @@
+"""The record stage: one parent run, with a child for each engine and for each concealer."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from edgeship.experiments.store import experiment
+from edgeship.formats.dataset import DatasetInfo
+from edgeship.formats.folders import files_under
+from edgeship.formats.model import ModelSpec, TrainingLog
+from edgeship.formats.scores import Accuracy, Evaluation, Method, Score
+from edgeship.settings import Settings
+
+Curves = Mapping[str, Sequence[tuple[int, float]]]
+LONGEST_NAME, LONGEST_VALUE = 200, 5000
+
+
+@dataclass(frozen=True)
+class Runs:
+    client: MlflowClient
+    experiment_id: str
+
+    @contextmanager
+    def run(self, name: str, tags: Mapping[str, str], params: Mapping[str, Any], curves: Curves) -> Iterator[str]:
+        run_id, now = (
+            self.client.create_run(self.experiment_id, tags=dict(tags), run_name=name).info.run_id,
+            int(time.time() * 1000),
+        )
+        status = "FAILED"
+        try:
+            self.client.log_batch(
+                run_id,
+                metrics=[Metric(key, value, now, step) for key, curve in curves.items() for step, value in curve],
+                params=[Param(key, str(value)[:LONGEST_VALUE]) for key, value in _flatten(params)],
+            )
+            yield run_id
+            status = "FINISHED"
+        finally:
+            self.client.set_terminated(run_id, status)
+
+    def child(self, parent: str, name: str, tags: Mapping[str, str], params: Mapping[str, Any], curves: Curves) -> None:
+        with self.run(name, {"mlflow.parentRunId": parent, **tags}, params, curves):
+            pass
+
+
+def record(dataset: Path, model: Path, evaluation: Path, settings: Settings) -> str:
+    """Returns the parent run's id."""
+    data, spec, log, judged = (
+        DatasetInfo.read(dataset),
+        ModelSpec.read(model),
+        TrainingLog.read(model),
+        Evaluation.read(evaluation),
+    )
+    tags = {"kind": "pipeline", "verdict": "pass" if judged.passed else "fail", "model_digest": spec.model_digest}
+    params = {
+        **settings.model_dump(mode="json"),
+        "data": data.model_dump(mode="json", include={"digest", "classes", "images", "generated"}),
+        "chosen": {**log.recipe, **spec.model_dump(mode="json", include={"input_size", "plan"})},
+    }
+    with experiment() as opened:
+        runs = Runs(*opened)
+        with runs.run(
+            f"{spec.network}-{spec.model_digest[7:15]}", tags, params, {**log.curves, **_score(judged.model)}
+        ) as parent:
+            for path in (*files_under(evaluation), model / ModelSpec.FILE):
+                runs.client.log_artifact(parent, str(path))
+            for target, score in judged.engines.items():
+                verdict = judged.verdicts[target]
+                about = {"kind": "engine", "verdict": verdict.verdict, "mlflow.note.content": _as_code(verdict.reasons)}
+                runs.child(parent, target, about, {"target": target}, _score(score))
+            for name, method in judged.robustness.methods.items():
+                runs.child(parent, name, {"kind": "concealer"}, {"concealer": name}, _method(method))
+    return parent
+
+
+def _score(score: Score) -> Curves:
+    error = score.conversion.output_error if score.conversion else None
+    scalars = {
+        "latency_ms": score.milliseconds,
+        "size_mb": score.megabytes,
+        "split_map50": score.split_map50,
+        "output_error": error,
+    }
+    return _as_curves({**_accuracy("test", score.accuracy), **_accuracy("proxy", score.proxy), **scalars})
+
+
+def _accuracy(prefix: str, accuracy: Accuracy | None) -> dict[str, float]:
+    if accuracy is None:
+        return {}
+    values = {f"{prefix}_map50": accuracy.map50, f"{prefix}_map50_95": accuracy.map50_95}
+    for name, own in accuracy.classes.items():
+        # MLflow allows few characters in a name, and two classes may differ only in the others.
+        key = f"{prefix}_ap50/" + re.sub(r"[^\w -]", "_", name)[:LONGEST_NAME]
+        values[f"{key}-{len(values)}" if key in values else key] = own.ap50
+    return values
+
+
+def _method(method: Method) -> Curves:
+    """The step is the loss in percent, so the UI draws mAP against loss. Its table shows only the scalars."""
+    scalars = {
+        "map50_no_loss": method.independent[0].mean,
+        "map50_highest_loss": method.independent[max(method.independent)].mean,
+        "map50_bursts": method.bursts.mean,
+        "map50_trace": method.trace.mean if method.trace else None,
+        **method.model_dump(include={"frame_bytes", "edge_ms", "conceal_ms", "mean_gain"}),
+    }
+    return {
+        "map50_by_packet_loss": [(percent, each.mean) for percent, each in method.independent.items()],
+        **_as_curves(scalars),
+    }
+
+
+def _as_curves(scalars: Mapping[str, float | None]) -> Curves:
+    return {name: [(0, value)] for name, value in scalars.items() if value is not None}
+
+
+def _as_code(lines: Sequence[str]) -> str:
+    """A note is Markdown, and a reason may quote a class name."""
+    return "\n".join("    " + " ".join(line.split()) for line in lines)
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

@@ -1,0 +1,1 @@
+"""What edgeship stores, each format read and written in one place."""

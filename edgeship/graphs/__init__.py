@@ -1,0 +1,1 @@
+"""Frozen TensorFlow graphs: what training makes, and conversion and evaluation read."""

@@ -1,0 +1,1 @@
+"""From a user's labels to the dataset folder."""

@@ -1,0 +1,1 @@
+"""The order of the stages, and the three doors onto it: local, DVC and Kubeflow."""

@@ -1,0 +1,62 @@
+"""Every stage in order, in this process."""
+
+from pathlib import Path
+
+from edgeship.errors import EdgeshipError
+from edgeship.formats.model import TRAINED
+from edgeship.ingest.sample import generate_sample
+from edgeship.ingest.stage import ingest
+from edgeship.pipelines.run_folder import RunFolder, summarise
+from edgeship.registry.remote import Reference
+from edgeship.settings import Settings
+from edgeship.split.channels import Trace
+
+
+def check_settings(settings: Settings) -> None:
+    """What only a late stage would notice should not wait for the training."""
+    if settings.push.reference:
+        Reference.parse(settings.push.reference)
+    if settings.robustness.trace:
+        Trace.read(Path(settings.robustness.trace))
+
+
+def run_locally(data: Path | None, settings: Settings, out: RunFolder) -> None:
+    out.check()
+    check_settings(settings)
+    dataset, model, halves, evaluation = out / "dataset", out / "model", out / "split", out / "evaluation"
+    if data is None:
+        generate_sample(data := out / "sample")
+    ingest(data, settings.ingest, dataset)
+
+    # TensorFlow takes seconds to import, and faulty labels should be reported at once.
+    from edgeship.conversion.stage import convert
+    from edgeship.evaluation.engine import evaluate
+    from edgeship.evaluation.gate import gate
+    from edgeship.evaluation.robustness import robustness
+    from edgeship.experiments.record import record
+    from edgeship.registry.push import push
+    from edgeship.registry.release import release
+    from edgeship.training.split_stage import split
+    from edgeship.training.stage import train
+
+    if not train(dataset, settings.train, model):
+        return
+    out.clear_results()
+    split(dataset, model, settings.split, halves)
+    engines = {target: out / "engines" / target for target in settings.targets}
+    for target, own in settings.targets.items():
+        convert(dataset, model, halves, target, own, engines[target])
+    scores = {out / "scores" / target: folder for target, folder in {TRAINED: model, **engines}.items()}
+    for score, folder in scores.items():
+        evaluate(dataset, folder, halves, score)
+    robustness(dataset, halves, settings.robustness, out / "robustness")
+    gate(dataset, model, list(scores), out / "robustness", settings.gate, evaluation)
+    summarise(evaluation)
+    try:
+        record(dataset, model, evaluation, settings)
+    except EdgeshipError as error:
+        raise EdgeshipError(
+            f"{error}\nThe results are kept. Finish with `edgeship record` and `edgeship release`."
+        ) from error
+    release(model, halves, list(engines.values()), evaluation, out / "release")
+    push(out / "release", settings.push)

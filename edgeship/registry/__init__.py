@@ -1,0 +1,1 @@
+"""Releases as OCI image layouts, and pushing them."""

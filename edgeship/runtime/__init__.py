@@ -1,0 +1,1 @@
+"""What a device runs: framing, one adapter per inference runtime, decoding."""

@@ -1,0 +1,44 @@
+"""The type that every detector returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True)
+class Detections:
+    xyxy: np.ndarray
+    """N×4 float32: left, top, right, bottom, in pixels."""
+    scores: np.ndarray
+    class_ids: np.ndarray
+
+    @classmethod
+    def empty(cls) -> "Detections":
+        return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.int64))
+
+    @classmethod
+    def merge(cls, parts: Sequence["Detections"]) -> "Detections":
+        return cls(
+            np.concatenate([part.xyxy for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.class_ids for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, selection: np.ndarray | slice) -> "Detections":
+        return Detections(self.xyxy[selection], self.scores[selection], self.class_ids[selection])
+
+    def to_json(self, classes: Sequence[str]) -> list[dict[str, Any]]:
+        boxes, scores = self.xyxy.astype(float).round(2).tolist(), self.scores.astype(float).round(4).tolist()
+        return [
+            {"label": classes[class_id], "score": score, "box": box}
+            for class_id, score, box in zip(self.class_ids.tolist(), scores, boxes, strict=True)
+        ]
+
+
+def xyxy_to_xywh(xyxy: np.ndarray) -> np.ndarray:
+    return np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])

@@ -1,0 +1,226 @@
+"""Every setting, as one typed tree. Each stage is given only its own section."""
+
+import difflib
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from edgeship.errors import EdgeshipError, listing
+
+LARGEST_PARAMS_FILE = 1 << 20
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
+TargetName = Literal[
+    "onnx-fp32",
+    "openvino-fp32",
+    "openvino-fp16",
+    "openvino-int8",
+    "tflite-fp32",
+    "tflite-fp16",
+    "tflite-int8",
+    "tensorrt-fp32",
+    "tensorrt-fp16",
+    "tensorrt-int8",
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class IngestSettings(Section):
+    val_share: float = Field(0.15, gt=0, lt=0.5)
+    """The share of images that chooses checkpoints and int8 layers, where the data names no such split."""
+    test_share: float = Field(0.15, gt=0, lt=0.5)
+    """The share of images that is reported and gated on, where the data names no such split."""
+
+
+class TrainSettings(Section):
+    network: Literal["mobilenet_v4", "mobilenet_v2", "ssd300_vgg16", "parnet"] = "mobilenet_v4"
+    """The backbone and its head."""
+    weights: str = "imagenet"
+    """`imagenet` downloads the backbone's weights by name; `none` starts from scratch; or a timm .safetensors file."""
+    start_from: str | None = None
+    """A model folder or a release to go on from. Classes may have been added since."""
+    loss: Literal["aligned", "multibox"] | None = None
+    """`multibox` is SSD's softmax and smooth L1 with 3:1 hard negatives. Unset: the network's own."""
+    width: float | None = Field(None, ge=0.05, le=4)
+    """Scales the channels of `parnet`, and of `ssd300_vgg16` from scratch. Time grows with its square."""
+    input_size: tuple[Side, Side] | None = None
+    """[height, width], in multiples of 32. Unset: just large enough for the small objects. Latency grows with the area."""
+    tiles: bool | None = None
+    """Run on overlapping tiles, not on the resized frame. Unset: where resizing would lose the small objects."""
+    steps: int | None = Field(None, ge=1, le=10_000_000)
+    """Unset: follows the amount of data. More steps cost time and usually gain accuracy."""
+    batch_size: int | None = Field(None, ge=1, le=1024)
+    """Crops per step on each GPU or worker. Unset: follows the crop size."""
+    learning_rate: PositiveFloat | None = None
+    """AdamW's peak rate. Unset: the network's own."""
+    flip_vertical: bool = False
+    """Also train on upside-down crops. Helps with views from straight above."""
+    seed: int = Field(0, ge=0)
+    """Fixes the initial weights and every crop."""
+    pipeline_config: str | None = None
+    """Train this TF Object Detection API config instead, with your installed `object_detection` package."""
+    python: str | None = None
+    """The interpreter that has `object_detection`. Unset: edgeship's own."""
+    exported_model: str | None = None
+    """Train nothing: import this folder from the Object Detection API's TF 2 exporter."""
+    label_map: str | None = None
+    """The .pbtxt file that `exported_model` was trained with."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        chosen = [name for name in ("start_from", "pipeline_config", "exported_model") if getattr(self, name)]
+        if len(chosen) > 1:
+            raise ValueError(f"{' and '.join(chosen)} exclude each other")
+        return self
+
+
+class TargetSettings(Section):
+    calibration_images: int = Field(64, ge=1, le=2000)
+    """int8 only: training images from which value ranges are taken. More take longer."""
+    max_int8_drop: Share = 0.005
+    """int8 only: the validation mAP50-95 it may cost before sensitive layers are kept in floating point."""
+
+
+class SplitSettings(Section):
+    cut: str | None = None
+    """A name from `edgeship split cuts`. Unset: the cut with the smallest tensor."""
+    bits: int = Field(4, ge=2, le=8)
+    """Bits per value sent."""
+    channels: PositiveInt | None = None
+    """Values sent per position. Unset: as many as fit in the bytes of the input as a quality-90 JPEG."""
+    min_packets: int = Field(48, ge=1, le=4096)
+    """A frame is spread over at least this many packets, so that no one burst takes it all. Each costs a header."""
+    steps: int | None = Field(None, ge=1, le=1_000_000)
+    """Steps of fitting the concealer. Unset: 1,500, or fewer for a heavy network."""
+
+
+class RobustnessSettings(Section):
+    baselines: tuple[Literal["none", "telea", "navier-stokes", "caltec", "silrtc-50", "silrtc-250"], ...] = (
+        "none",
+        "telea",
+        "navier-stokes",
+    )
+    """The paper's concealers to score beside ours. SiLRTC takes seconds per frame."""
+    loss_percents: tuple[Annotated[int, Field(ge=1, le=90)], ...] = Field((5, 10, 15, 20, 25, 30), min_length=1)
+    """Independent loss rates. The highest is also run in bursts and with every seed."""
+    burst_length: float = Field(5, ge=2, le=100)
+    """Mean packets lost in a row, on the bursty channel."""
+    trace: str | None = None
+    """A recorded channel to score too: a text file of 1 (arrived) and 0 (lost), one per packet."""
+    seeds: int = Field(3, ge=1, le=100)
+    """Draws of the channel at the highest rate, whose spread is reported."""
+    images: PositiveInt = 100
+    """At most this many test images are used. Time grows with it."""
+
+
+class Limits(Section):
+    required: bool | None = None
+    """Unset: a failed engine stops the release. `true`: so does one that cannot run here. `false`: it is left out."""
+    min_map50: Share = 0.25
+    """An engine below this test mAP50 is useless."""
+    max_drop: Share = 0.02
+    """The test mAP50-95 that an engine may lose against the trained model."""
+    max_loss_drop: Share = 0.1
+    """The mAP50 that split inference may lose at the highest packet-loss rate."""
+
+
+class GateSettings(Limits):
+    targets: dict[TargetName, Limits] = {}
+    """Per target, limits that replace those above."""
+
+    def limits(self, target: str) -> Limits:
+        own = [limits.model_dump(exclude_unset=True) for name, limits in self.targets.items() if name == target]
+        return self.model_copy(update=own[0]) if own else self
+
+
+class PushSettings(Section):
+    reference: str | None = None
+    """Where a release that passed is pushed, as `host/name:tag`. Unset: it stays in its folder."""
+    plain_http: bool = False
+    """Talk to the registry without TLS."""
+
+
+DEFAULT_TARGETS: tuple[TargetName, ...] = ("onnx-fp32", "openvino-int8", "tflite-int8", "tensorrt-fp16")
+
+
+class Settings(Section):
+    ingest: IngestSettings = IngestSettings()
+    train: TrainSettings = TrainSettings()
+    targets: dict[TargetName, TargetSettings] = Field(dict.fromkeys(DEFAULT_TARGETS, TargetSettings()), min_length=1)
+    """The engines to make, each with its own settings."""
+    split: SplitSettings = SplitSettings()
+    robustness: RobustnessSettings = RobustnessSettings()
+    gate: GateSettings = GateSettings()
+    push: PushSettings = PushSettings()
+
+
+def load_settings(params: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
+    """Reads a params file, then applies overrides of the form `a.b=value`."""
+    tree = _read_params(params) if params else {}
+    tree["targets"] = _by_target(tree.get("targets", DEFAULT_TARGETS))
+    for override in overrides:
+        _apply(tree, override)
+    try:
+        # A section whose every line is commented out reads as null.
+        return Settings.model_validate({key: value for key, value in tree.items() if value is not None})
+    except ValidationError as error:
+        raise listing("These settings are wrong:", [_explain(problem) for problem in error.errors()]) from None
+
+
+def _read_params(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > LARGEST_PARAMS_FILE:
+        raise EdgeshipError(f"{path} is over 1 MB, so it is not a params file.")
+    tree = _parse(path, str(path)) or {}
+    if not isinstance(tree, dict):
+        raise EdgeshipError(f"{path} must hold sections such as `train:`, but holds a {type(tree).__name__}.")
+    return tree
+
+
+def _parse(source: Path | str, where: str) -> Any:
+    try:
+        # The same parser as DVC's: YAML 1.2, where 1e-3 is a number and a repeated key is an error.
+        return YAML(typ="safe", pure=True).load(source)
+    except (YAMLError, RecursionError) as error:
+        raise EdgeshipError(f"{where} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _by_target(targets: Any) -> Any:
+    """Targets may be one name, a list of names, or names with their settings."""
+    if isinstance(targets, str):
+        targets = [name.strip() for name in targets.split(",")]
+    if isinstance(targets, list | tuple):
+        targets = dict.fromkeys(map(str, targets))
+    return {name: own or {} for name, own in targets.items()} if isinstance(targets, dict) else targets
+
+
+def _apply(tree: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise EdgeshipError(f"--set {override} has no value. Write it as KEY=VALUE, such as train.steps=500.")
+    *sections, name = key.strip().split(".")
+    for section in sections:
+        tree[section] = dict(tree[section]) if isinstance(tree.get(section), dict) else {}
+        tree = tree[section]
+    value = _parse(text, f"--set {override}")
+    tree[name] = _by_target(value) if key.strip() == "targets" else value
+
+
+def _explain(problem: Any) -> str:
+    path = [str(part) for part in problem["loc"] if part != "[key]"]
+    if problem["type"] != "extra_forbidden":
+        return f"{'.'.join(path)} is {problem['input']!r:.80}: {problem['msg']}."
+    names = {name for section in _sections() for name in section.model_fields} - {path[-1]}
+    close = difflib.get_close_matches(path[-1], names, 1)
+    return f"{'.'.join(path)} is not a setting." + (f" Did you mean {close[0]}?" if close else " See docs/settings.md.")
+
+
+@functools.cache
+def _sections() -> list[type[Section]]:
+    return [*Section.__subclasses__(), GateSettings]

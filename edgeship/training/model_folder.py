@@ -1,0 +1,33 @@
+"""Writes a model folder. Both training back ends end here."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from edgeship.formats.dataset import Dataset
+from edgeship.formats.folders import text_digest, whole_folder
+from edgeship.formats.model import SAVED_MODEL, WEIGHTS, ModelSpec, TrainingLog
+from edgeship.graphs.frozen import FrozenGraph
+
+
+def write_model(
+    out: Path,
+    dataset: Dataset,
+    graph: FrozenGraph,
+    spec: ModelSpec,
+    log: TrainingLog,
+    weights: Mapping[str, np.ndarray] | None = None,
+) -> None:
+    spec = spec.model_copy(update={"data_digest": dataset.info.digest, "model_digest": ""})
+    # A SavedModel's bytes differ from one saving to the next; its constants do not.
+    constants = sorted(
+        node.attr["value"].tensor.tensor_content.hex() for node in graph.definition.node if node.op == "Const"
+    )
+    with whole_folder(out, dataset.folder) as folder:
+        graph.save(folder / SAVED_MODEL)
+        spec.model_copy(update={"model_digest": text_digest([spec.model_dump_json(), *constants])}).write(folder)
+        log.write(folder)
+        if weights:
+            save_file(dict(weights), folder / WEIGHTS)
