@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_serializer,
+    model_validator,
+)
 from ruamel.yaml import YAML, YAMLError
 
 from edgeship.errors import EdgeshipError, listing
@@ -51,7 +60,7 @@ class TrainSettings(Section):
     width: float | None = Field(None, ge=0.05, le=4)
     """Scales the channels of `parnet`, and of `ssd300_vgg16` from scratch. Time grows with its square."""
     input_size: tuple[Side, Side] | None = None
-    """[height, width], in multiples of 32. Unset: just large enough for the small objects. Latency grows with the area."""
+    """[height, width], in multiples of 32. Unset: just enough for the small objects. Latency grows with the area."""
     tiles: bool | None = None
     """Run on overlapping tiles, not on the resized frame. Unset: where resizing would lose the small objects."""
     steps: int | None = Field(None, ge=1, le=10_000_000)
@@ -134,6 +143,10 @@ class Limits(Section):
 class GateSettings(Limits):
     targets: dict[TargetName, Limits] = {}
     """Per target, limits that replace those above."""
+
+    @field_serializer("targets")
+    def _only_those_set(self, targets: dict[TargetName, Limits]) -> dict[TargetName, dict[str, Any]]:
+        return {target: limits.model_dump(exclude_unset=True) for target, limits in targets.items()}
 
     def limits(self, target: str) -> Limits:
         own = [limits.model_dump(exclude_unset=True) for name, limits in self.targets.items() if name == target]

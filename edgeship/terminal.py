@@ -19,6 +19,12 @@ def say(message: str) -> None:
     print(message, file=screen(), flush=True)
 
 
+class _Lines:
+    def write(self, text: str) -> None:
+        if text.strip():
+            say(text.strip())
+
+
 def progress(title: str, total: int, done: int = 0) -> tqdm:
     """A bar on a terminal; in a log, a line every half minute."""
     interval = 0.2 if screen().isatty() else 30
@@ -26,9 +32,10 @@ def progress(title: str, total: int, done: int = 0) -> tqdm:
         desc=title,
         total=total,
         initial=done,
-        file=screen(),
+        file=screen() if screen().isatty() else _Lines(),
         mininterval=interval,
         maxinterval=interval,
+        delay=0.2,
         bar_format="{desc} {bar:24} {n}/{total}, {remaining} left{postfix}",
     )
 

@@ -5,7 +5,6 @@ covers the code and the files that KFP's cache cannot see.
 """
 
 import os
-from typing import List  # noqa: UP035  KFP does not know the built-in list.
 
 from kfp import dsl
 from kfp.dsl import HTML, Artifact, Dataset, Input, Metrics, Model, Output
@@ -115,7 +114,7 @@ def gate(
     dataset: Input[Dataset],
     model: Input[Model],
     model_score: Input[Artifact],
-    scores: Input[List[Artifact]],
+    scores: Input[list[Artifact]],
     sweep: Input[Artifact],
     settings: str,
     digest: str,
@@ -150,7 +149,7 @@ def record(dataset: Input[Dataset], model: Input[Model], evaluation: Input[Artif
 def release(
     model: Input[Model],
     halves: Input[Model],
-    engines: Input[List[Model]],
+    engines: Input[list[Model]],
     evaluation: Input[Artifact],
     digest: str,
     layout: Output[Artifact],

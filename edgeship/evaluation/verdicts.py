@@ -36,7 +36,7 @@ def _faults(engine: Score, accuracy: Accuracy, model: Accuracy, limits: Limits) 
             yield f"the class {name} collapsed, from AP50 {trained.ap50:.3f} to {ap50:.3f}."
     tolerance = TOLERANCES[engine.target.partition("-")[2]]
     if engine.conversion and engine.conversion.output_error > tolerance:
-        yield f"its raw outputs are off by {engine.conversion.output_error:.2f}, and rounding explains only {tolerance:g}."
+        yield f"its raw outputs are off by {engine.conversion.output_error:.2f}; rounding explains {tolerance:g}."
     if engine.split_map50 is not None and (drop := model.map50 - engine.split_map50) > limits.max_loss_drop:
         yield f"its edge half costs {drop:.3f} mAP50, and gate.max_loss_drop allows {limits.max_loss_drop:g}."
 

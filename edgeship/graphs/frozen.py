@@ -1,5 +1,6 @@
 """A network as a frozen graph with one input, named outputs and static shapes."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ from edgeship.errors import EdgeshipError
 from edgeship.formats.model import SAVED_MODEL, TRAINED, ModelSpec
 
 Forward = Callable[[tf.Tensor], Mapping[str, tf.Tensor]]
+CALL_SCOPE = re.compile(r"(?<![^^])(Stateful)?PartitionedCall/(?=.*/)")
+"""What saving puts before a layer's name."""
 CONVOLUTIONS = {"Conv2D", "DepthwiseConv2dNative"}
 
 
@@ -42,16 +45,14 @@ class FrozenGraph:
             get_grappler_config(["constfold", "dependency"]),
             graph=frozen.graph,
         )
+        for node in definition.node:
+            node.name, node.input[:] = CALL_SCOPE.sub("", node.name), [CALL_SCOPE.sub("", each) for each in node.input]
         outputs = zip(sorted(function.structured_outputs), frozen.outputs, strict=True)
         return cls(definition, frozen.inputs[0].op.name, {name: each.op.name for name, each in outputs}, input_name)
 
     @classmethod
     def load(cls, saved_model: Path) -> "FrozenGraph":
-        try:
-            loaded = tf.saved_model.load(str(saved_model))
-        except Exception as error:  # TensorFlow's and protobuf's errors share no type.
-            raise EdgeshipError(f"{saved_model} is missing or damaged. Copy or train the model again.") from error
-        signature = loaded.signatures["serving_default"]
+        signature = load_signature(saved_model)
         return cls.freeze(signature, next(iter(signature.structured_input_signature[1])))
 
     def save(self, saved_model: Path) -> None:
@@ -85,17 +86,29 @@ class FrozenGraph:
         """A `Runner`."""
         return {name: output.numpy() for name, output in self.function(array.astype(np.float32)).items()}
 
-    def between(self, start: str, outputs: Mapping[str, str], input_name: str) -> "FrozenGraph":
+    def between(
+        self, start: str, outputs: Mapping[str, str], input_name: str, shape: tuple[int, ...] = ()
+    ) -> "FrozenGraph":
         """The part of this graph that computes `outputs` from the node `start`."""
         definition = tf.compat.v1.GraphDef()
         definition.CopyFrom(self.definition)
         node = next(node for node in definition.node if node.name == start)
         node.CopyFrom(tf.compat.v1.NodeDef(name=start, op="Placeholder"))
         node.attr["dtype"].type = tf.float32.as_datatype_enum
-        node.attr["shape"].shape.CopyFrom(tf.TensorShape(self.shape(start)).as_proto())
+        node.attr["shape"].shape.CopyFrom(tf.TensorShape(shape or self.shape(start)).as_proto())
         return FrozenGraph(
             tf.compat.v1.graph_util.extract_sub_graph(definition, list(outputs.values())), start, outputs, input_name
         )
+
+
+def load_signature(saved_model: Path) -> tf.types.experimental.ConcreteFunction:
+    try:
+        loaded = tf.saved_model.load(str(saved_model))
+        signature = loaded.signatures["serving_default"]
+    except Exception as error:  # TensorFlow's and protobuf's errors share no type.
+        raise EdgeshipError(f"{saved_model} is missing or damaged. Copy or train the model again.") from error
+    signature.owner = loaded  # It holds its variables only weakly.
+    return signature
 
 
 def load_model(folder: Path) -> tuple[ModelSpec, FrozenGraph]:

@@ -44,7 +44,7 @@ class DataFiles:
         def closeness(image: Path) -> tuple[int, int, bool]:
             folders = label_file.parent.parts, image.parent.parts
             return (
-                len(os.path.commonprefix(folders)),
+                len(Path(os.path.commonpath([label_file.absolute(), image.absolute()])).parts),
                 len(set(folders[0]) & set(folders[1])),
                 image.name.casefold() == declared.name.casefold(),
             )
@@ -64,7 +64,7 @@ def _walk(root: Path) -> list[Path]:
             if not name.startswith(".")
             and name not in SKIPPED_FOLDERS
             and not is_output(Path(parent, name))
-            and os.path.realpath(os.path.join(real, name)) not in seen
+            and os.path.realpath(Path(real, name)) not in seen
         )
         paths += (Path(parent, name) for name in names if not name.startswith("."))
     return paths

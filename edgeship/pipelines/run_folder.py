@@ -26,7 +26,7 @@ class RunFolder:
             check_replaceable(folder)
 
     def clear_results(self) -> None:
-        """What an earlier model left must not pass for the new one's. Its release may be the only copy, so it is kept."""
+        """An earlier model's results must not pass for the new one's. Its release may be the only copy, and is kept."""
         if is_output(self / "release"):
             remove_output(self / "previous-release")
             (self / "release").rename(self / "previous-release")
@@ -39,16 +39,14 @@ class RunFolder:
 
 def summarise(evaluation: Path) -> None:
     judged = Evaluation.read(evaluation)
-    sweep, ours = judged.robustness, judged.robustness.methods[OURS]
+    sweep = judged.robustness
+    at_highest = {name: method.independent[sweep.highest_percent].mean for name, method in sweep.methods.items()}
+    others = {"Telea": at_highest.get("telea"), "no recovery": at_highest.get("none")}
     say("")
     say_table(engine_table(judged))
-    others = (
-        f"{name} {sweep.methods[name].independent[sweep.highest_percent].mean:.3f}"
-        for name in ("telea", "none")
-        if name in sweep.methods
-    )
     say(
-        f"\nSplit at {sweep.highest_percent}% packet loss, {ours.frame_bytes / 1000:.1f} kB a frame: mAP50 "
-        f"{', '.join([f'{ours.independent[sweep.highest_percent].mean:.3f}', *others])}: {judged.verdicts['split'].verdict}"
+        f"\nSplit, {sweep.methods[OURS].frame_bytes / 1000:.1f} kB a frame, {sweep.highest_percent}% of packets lost: "
+        f"mAP50 {at_highest[OURS]:.3f}, {judged.verdicts['split'].verdict}."
+        + "".join(f" With {name}: {map50:.3f}." for name, map50 in others.items() if map50 is not None)
     )
     say(f"Report{' (on generated data)' if judged.generated_data else ''}: {evaluation / REPORT}")

@@ -26,6 +26,14 @@ class Detections:
             np.concatenate([part.class_ids for part in parts]),
         )
 
+    @classmethod
+    def from_json(cls, rows: Sequence[dict[str, Any]], classes: Sequence[str]) -> "Detections":
+        return cls(
+            np.array([row["box"] for row in rows], np.float32).reshape(-1, 4),
+            np.array([row["score"] for row in rows], np.float32),
+            np.array([classes.index(row["label"]) for row in rows], np.int64),
+        )
+
     def __len__(self) -> int:
         return len(self.scores)
 

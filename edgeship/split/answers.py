@@ -11,8 +11,8 @@ from edgeship.split.packets import LARGEST_DATAGRAM, OVERHEAD, Packet
 
 ROW = np.dtype([("xyxy", "<f4", 4), ("score", "<f4"), ("class_id", "<u2")])
 ROWS_PER_DATAGRAM = (LARGEST_DATAGRAM - OVERHEAD) // ROW.itemsize
-COPIES = 3
-"""Answers cross the same lossy link, and are small."""
+COPIES = 6
+"""Answers cross the same lossy link. At 30% loss, all copies of a part go missing once in 1,400 times."""
 
 
 def answer_identity(identity: int) -> int:

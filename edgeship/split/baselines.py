@@ -1,4 +1,4 @@
-"""The packets and concealers of "Latent-Space Inpainting for Packet Loss Concealment in Collaborative Object Detection"."""
+"""The packets and concealers of "Latent-Space Inpainting for Packet Loss Concealment" and their peers."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 
 ROWS_PER_PACKET = 8
 INPAINT_RADIUS = 3
-SILRTC_THRESHOLD = 0.01
+SILRTC_THRESHOLD = 0.03
 """What each iteration takes off the singular values, as a share of the received tensor's norm."""
 
 

@@ -62,7 +62,7 @@ class Trace:
         if path.stat().st_size > LARGEST_TRACE:
             raise EdgeshipError(f"{path} is over {LARGEST_TRACE >> 20} MB. Use a part of the trace.")
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        first = re.search(r"^[\s,;\"]*[01][01\s,;\"]*$", text, re.MULTILINE)
+        first = re.search(r'^[ \t,;"]*[01]', text, re.MULTILINE)
         start = first.start() if first else 0  # Lines above are a title or a header.
         if stray := re.compile(r'[^01\s,;"]').search(text, start):
             line = text.count("\n", 0, stray.start()) + 1

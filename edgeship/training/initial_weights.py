@@ -22,7 +22,7 @@ def backbone_weights(network: Network, source: str) -> dict[str, np.ndarray]:
     """`source` is the setting train.weights."""
     if source == "none" or (source == "imagenet" and network.imagenet is None):
         return {}
-    stored = read_weights(_download(str(network.imagenet)) if source == "imagenet" else Path(source))
+    stored = read_weights(download(str(network.imagenet)) if source == "imagenet" else Path(source))
     # PyTorch keeps kernels as (out, in, height, width).
     weights = {name: value.transpose(2, 3, 1, 0) if value.ndim == 4 else value for name, value in stored.items()}
     try:
@@ -38,7 +38,7 @@ def read_weights(path: Path) -> dict[str, np.ndarray]:
         raise EdgeshipError(f"{path} is missing, or is not a .safetensors file.") from error
 
 
-def _download(name: str) -> Path:
+def download(name: str) -> Path:
     if isinstance(cached := try_to_load_from_cache(name, HUB_FILE), str):
         return Path(cached)
     try:

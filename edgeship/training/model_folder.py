@@ -1,5 +1,6 @@
 """Writes a model folder. Both training back ends end here."""
 
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -19,7 +20,9 @@ def write_model(
     spec: ModelSpec,
     log: TrainingLog,
     weights: Mapping[str, np.ndarray] | None = None,
+    export: Path | None = None,
 ) -> None:
+    """`weights`, or the Object Detection API's `export` with its checkpoint, let a later training go on from here."""
     spec = spec.model_copy(update={"data_digest": dataset.info.digest, "model_digest": ""})
     # A SavedModel's bytes differ from one saving to the next; its constants do not.
     constants = sorted(
@@ -29,5 +32,7 @@ def write_model(
         graph.save(folder / SAVED_MODEL)
         spec.model_copy(update={"model_digest": text_digest([spec.model_dump_json(), *constants])}).write(folder)
         log.write(folder)
+        if export:
+            shutil.copytree(export, folder / "export")
         if weights:
             save_file(dict(weights), folder / WEIGHTS)

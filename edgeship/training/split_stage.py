@@ -44,9 +44,8 @@ def split(dataset: Path, model: Path, settings: SplitSettings, out: Path) -> Non
     channels = _choose_channels(examples, spec, cut, settings)
     interleaving = _interleaving(cut, channels, settings)
     steps = settings.steps or int(np.clip(FITTING_MACS / cut.cloud_macs, FEWEST_STEPS, USUAL_STEPS))
-    say(
-        f"Splitting at {cut.name}: {channels} of {cut.shape[2]} channels, {interleaving.frame_bytes / 1000:.1f} kB an input."
-    )
+    kilobytes = interleaving.frame_bytes / 1000
+    say(f"Splitting at {cut.name}: {channels} of {cut.shape[2]} channels, {kilobytes:.1f} kB an input.")
     inputs = sample_inputs(examples, spec, min(steps, max(1, FEATURE_BYTES // (2 * math.prod(cut.shape)))))
     features = np.concatenate([edge.run(each)["features"].astype(np.float16) for each in inputs])
     few = spread(list(features), math.ceil(STATISTICS_ROWS / math.prod(cut.shape[:2])))

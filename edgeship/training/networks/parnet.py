@@ -27,19 +27,19 @@ def _block(layers: Layers, x: tf.Tensor, name: str) -> tf.Tensor:
     channels = x.shape[-1]
     with tf.name_scope(name):
         skip = layers.batch_norm(x, f"{name}.skip_norm")
-        branches = _branches if layers.training else _folded_branches
-        return tf.nn.silu(branches(layers, x, name) + skip * _gate(layers, skip, name, channels))
+        convolved = branches if layers.training else folded_branches
+        return tf.nn.silu(convolved(layers, x, name) + skip * _gate(layers, skip, name, channels))
 
 
-def _branches(layers: Layers, x: tf.Tensor, name: str) -> tf.Tensor:
+def branches(layers: Layers, x: tf.Tensor, name: str) -> tf.Tensor:
     wide, narrow = (
         layers.conv(x, f"{name}.conv{size}", x.shape[-1], size, norm=f"{name}.norm{size}") for size in (3, 1)
     )
     return wide + narrow
 
 
-def _folded_branches(layers: Layers, x: tf.Tensor, name: str) -> tf.Tensor:
-    """`_branches` as one 3×3 convolution."""
+def folded_branches(layers: Layers, x: tf.Tensor, name: str) -> tf.Tensor:
+    """`branches` as one 3×3 convolution."""
     channels = x.shape[-1]
     kernel, bias = 0.0, 0.0
     for size in (3, 1):

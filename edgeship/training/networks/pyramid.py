@@ -10,6 +10,7 @@ CHANNELS = 64
 EXTRA_CHANNELS = 96
 SIZE = 3
 RES = 0
+FINE, LATERAL = 32, 1
 
 
 def pyramid(layers: Layers, backbone: Mapping[int, tf.Tensor], strides: Sequence[int]) -> list[tf.Tensor]:
@@ -18,7 +19,7 @@ def pyramid(layers: Layers, backbone: Mapping[int, tf.Tensor], strides: Sequence
     while (last := max(features)) < max(strides):
         features[2 * last] = _separable(layers, features[last], f"extra.{2 * last}", EXTRA_CHANNELS, size=5, stride=2)
     maps, coarser = {}, None
-    for stride in sorted((stride for stride in features if stride >= min(strides)), reverse=True):
+    for stride in sorted((stride for stride in features if stride >= max(8, min(strides))), reverse=True):
         name = f"pyramid.{stride}"
         x = layers.conv(features[stride], f"{name}.lateral", CHANNELS, norm=f"{name}.lateral_norm")
         if coarser is not None:
@@ -28,6 +29,16 @@ def pyramid(layers: Layers, backbone: Mapping[int, tf.Tensor], strides: Sequence
             coarser += _separable(layers, coarser, f"{name}.r{i}", CHANNELS, SIZE)
         if stride in strides:
             maps[stride] = _separable(layers, coarser, f"{name}.tower", CHANNELS)
+    if 4 in strides:
+        x = tf.nn.depth_to_space(layers.conv(maps[8], "pyramid.4.expand", 4 * FINE, norm="pyramid.4.expand_norm"), 2)
+        if LATERAL:
+            x = _separable(
+                layers,
+                x + layers.conv(features[4], "pyramid.4.lateral", FINE, norm="pyramid.4.ln"),
+                "pyramid.4.tower",
+                FINE,
+            )
+        maps[4] = tf.nn.relu(x)
     return [maps[stride] for stride in strides]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -25,23 +26,29 @@ DEFAULT_BOXES = {
 }
 
 
-def ssd300_features(layers: Layers, x: tf.Tensor, width: float) -> dict[int, tf.Tensor]:
-    def conv(part: Layers, x: tf.Tensor, name: str, channels: int, size: int, **options: int) -> tf.Tensor:
-        return part.conv(x, name, max(8, round(channels * width)), size, activation=tf.nn.relu, **options)  # type: ignore[arg-type]
+def _conv(layers: Layers, x: tf.Tensor, name: str, channels: float, size: int, **options: Any) -> tf.Tensor:
+    return layers.conv(x, name, max(8, round(channels)), size, activation=tf.nn.relu, **options)
 
+
+def vgg16_features(layers: Layers, x: tf.Tensor, width: float) -> dict[int, tf.Tensor]:
     features = {}
     for stride, (channels, indices) in BLOCKS.items():
         x = tf.nn.max_pool2d(x, 2, 2, "SAME") if stride > 1 else x
         for index in indices:
-            x = conv(layers.stage(stride), x, f"features.{index}", channels, 3)
+            x = _conv(layers.stage(stride), x, f"features.{index}", channels * width, 3)
         features[stride] = x
-    x = conv(layers.stage(16), tf.nn.max_pool2d(x, 3, 1, "SAME"), "conv6", 1024, 3, dilation=6)
-    x = conv(layers.stage(16), x, "conv7", 1024, 1)
+    return features
+
+
+def ssd300_features(layers: Layers, x: tf.Tensor, width: float) -> dict[int, tf.Tensor]:
+    features = vgg16_features(layers, x, width)
+    x = _conv(layers.stage(16), tf.nn.max_pool2d(features[16], 3, 1, "SAME"), "conv6", 1024 * width, 3, dilation=6)
+    x = _conv(layers.stage(16), x, "conv7", 1024 * width, 1)
     conv4_3 = tf.math.l2_normalize(features[8], axis=-1) * layers.constant("conv4_3.scale", features[8].shape[-1], 20.0)
     maps = {8: conv4_3, 16: x}
     for stride, (channels, step, padding) in EXTRAS.items():
-        x = conv(layers, x, f"extra.{stride}.reduce", channels // 2, 1)
-        x = maps[stride] = conv(layers, x, f"extra.{stride}.conv", channels, 3, stride=step, padding=padding)
+        x = _conv(layers, x, f"extra.{stride}.reduce", channels * width / 2, 1)
+        x = maps[stride] = _conv(layers, x, f"extra.{stride}.conv", channels * width, 3, stride=step, padding=padding)
     return maps
 
 
