@@ -17,7 +17,7 @@ train:
   loss: null
   # Scales the channels of `parnet`, and of `ssd300_vgg16` from scratch. Time grows with its square.
   width: null
-  # [height, width], in multiples of 32. Unset: just large enough for the small objects. Latency grows with the area.
+  # [height, width], in multiples of 32. Unset: just enough for the small objects. Latency grows with the area.
   input_size: null
   # Run on overlapping tiles, not on the resized frame. Unset: where resizing would lose the small objects.
   tiles: null

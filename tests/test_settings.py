@@ -63,6 +63,7 @@ def test_a_wrong_setting_is_named(override, message):
 )
 def test_any_override_gives_settings_or_a_clear_error(key, text):
     try:
-        assert isinstance(load_settings(None, [f"{key}={text}"]), Settings)
+        outcome = load_settings(None, [f"{key}={text}"])
     except EdgeshipError as error:
-        assert key.split(".")[0] in str(error)
+        outcome = str(error)
+    assert isinstance(outcome, Settings) or key.split(".")[0] in outcome

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import tensorflow as tf
 
 from edgeship.conversion.qdq import activation_ranges, with_qdq
 from edgeship.conversion.targets import Job
@@ -13,7 +14,7 @@ from edgeship.graphs.frozen import CONVOLUTIONS
 from edgeship.graphs.onnx_export import to_onnx
 from edgeship.runtime.runners.onnx import open_runner
 
-FLOAT_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
+FLOAT_SHARES = (1 / 12, 1 / 4, 1 / 2, 1)
 PROBES = 4
 
 
@@ -43,7 +44,18 @@ def by_sensitivity(job: Job) -> list[str]:
             for name in wanted
         )
 
-    layers = dict.fromkeys(
-        node.name.rpartition("/")[0] for node in job.graph.definition.node if node.op in CONVOLUTIONS
-    )
-    return sorted(layers, key=damage, reverse=True)
+    convolutions = [each for each in job.graph.graph.get_operations() if each.type in CONVOLUTIONS]
+    convolutions.sort(key=lambda each: damage(_layer(each)), reverse=True)
+    # A layer's input is rounded by the layer that makes it, in runtimes that fuse the two.
+    return list(dict.fromkeys(_layer(each) for own in convolutions for each in (own, *_feeders(own.inputs[0].op))))
+
+
+def _layer(convolution: tf.Operation) -> str:
+    return convolution.name.rpartition("/")[0]
+
+
+def _feeders(operation: tf.Operation) -> list[tf.Operation]:
+    """The nearest convolution upstream along the first inputs, if there is one."""
+    if operation.type in CONVOLUTIONS:
+        return [operation]
+    return _feeders(operation.inputs[0].op) if operation.inputs else []

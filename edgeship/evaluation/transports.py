@@ -13,6 +13,7 @@ import numpy as np
 from edgeship.formats.images import encode_jpeg
 from edgeship.formats.scores import JPEG, ON_DEVICE, OURS
 from edgeship.runtime.detections import Detections
+from edgeship.runtime.detector import Detector
 from edgeship.runtime.framing import framing
 from edgeship.split.baselines import BASELINES, Mosaic
 from edgeship.split.channels import Channel
@@ -45,6 +46,8 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
 class Transports:
     def __init__(self, detector: SplitDetector, baselines: Sequence[str], channels: Sequence[Channel]) -> None:
         self.detector, self.baselines, self.channels = detector, baselines, channels
+        # At the threshold that a device would use: scoring's own leaves far more boxes to suppress.
+        self._on_device = Detector(detector.spec, lambda image: detector.cloud(detector.edge(image)["features"]))
         self._source_packets = cache(self._fewest_arrivals)
 
     def __call__(self, rgb: np.ndarray) -> Iterator[tuple[str, Transmission]]:
@@ -55,8 +58,8 @@ class Transports:
         for name in self.baselines:
             yield name, _paper(name, mosaics, edge_seconds + tiling_seconds)
         yield JPEG, self._jpeg(rgb, ours)
-        found, cloud_seconds = timed(lambda: self.detector.detect(features, rgb.shape[:2]))
-        yield ON_DEVICE, Transmission(0, 0, edge_seconds + cloud_seconds, deliver=lambda arrived: found)
+        found = self.detector.detect(features, rgb.shape[:2])
+        yield ON_DEVICE, Transmission(0, 0, timed(lambda: self._on_device(rgb))[1], deliver=lambda arrived: found)
 
     def _ours(self, rgb: np.ndarray) -> Transmission:
         datagrams, seconds = timed(lambda: self.detector.encode(rgb))

@@ -5,9 +5,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from matplotlib.colors import TABLEAU_COLORS
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
@@ -19,6 +21,8 @@ from edgeship.formats.scores import Accuracy, Evaluation, Method, Score
 from edgeship.settings import Settings
 
 Curves = Mapping[str, Sequence[tuple[int, float]]]
+COLOURS = list(TABLEAU_COLORS.values())
+"""The UI picks colours at random, often the same for two runs."""
 LONGEST_NAME, LONGEST_VALUE = 200, 5000
 
 
@@ -75,8 +79,8 @@ def record(dataset: Path, model: Path, evaluation: Path, settings: Settings) -> 
                 verdict = judged.verdicts[target]
                 about = {"kind": "engine", "verdict": verdict.verdict, "mlflow.note.content": _as_code(verdict.reasons)}
                 runs.child(parent, target, about, {"target": target}, _score(score))
-            for name, method in judged.robustness.methods.items():
-                runs.child(parent, name, {"kind": "concealer"}, {"concealer": name}, _method(method))
+            for (name, method), colour in zip(judged.robustness.methods.items(), cycle(COLOURS)):
+                runs.child(parent, name, {"kind": "concealer", "mlflow.runColor": colour}, {"concealer": name}, _method(method))
     return parent
 
 
@@ -112,7 +116,7 @@ def _method(method: Method) -> Curves:
         **method.model_dump(include={"frame_bytes", "edge_ms", "conceal_ms", "mean_gain"}),
     }
     return {
-        "map50_by_packet_loss": [(percent, each.mean) for percent, each in method.independent.items()],
+        "by_packet_loss/map50": [(percent, each.mean) for percent, each in method.independent.items()],
         **_as_curves(scalars),
     }
 

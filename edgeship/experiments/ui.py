@@ -7,14 +7,15 @@ import sys
 import time
 import webbrowser
 from contextlib import suppress
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from edgeship.errors import EdgeshipError
 from edgeship.experiments.store import DATABASE, experiment, is_server, tracking_uri
 from edgeship.terminal import say
 
 HOST = "127.0.0.1"
-COMPARISON = "/#/experiments/{}/runs?compareRunsMode=CHART&workflowType=machine_learning"
+# In any order but by date, the UI lists children on their own. Folded under their parent, they are not drawn.
+COMPARISON = {"compareRunsMode": "CHART", "workflowType": "machine_learning", "orderByKey": "metrics.`map50_highest_loss`"}
 
 
 def show_ui(port: int, browser: bool) -> None:
@@ -24,8 +25,11 @@ def show_ui(port: int, browser: bool) -> None:
         raise EdgeshipError(
             f"This folder has no {DATABASE}. Run `edgeship run` here first, or set MLFLOW_TRACKING_URI."
         )
-    with experiment() as (_, experiment_id):
-        page = COMPARISON.format(experiment_id)
+    with experiment() as (client, experiment_id):
+        latest = client.search_runs([experiment_id], "tags.kind = 'pipeline'", max_results=1)
+        children = [f"tags.kind = 'concealer' and tags.`mlflow.parentRunId` = '{run.info.run_id}'" for run in latest]
+        query = urlencode({**COMPARISON, "searchFilter": "".join(children)}, quote_via=quote)
+        page = f"/#/experiments/{experiment_id}/runs?{query}"
     if is_server(uri):
         parts = urlsplit(uri)
         _open(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}{page}", browser)

@@ -15,8 +15,7 @@ from edgeship.errors import EdgeshipError
 from edgeship.formats.model import SAVED_MODEL, TRAINED, ModelSpec
 
 Forward = Callable[[tf.Tensor], Mapping[str, tf.Tensor]]
-CALL_SCOPE = re.compile(r"(?<![^^])(Stateful)?PartitionedCall/(?=.*/)")
-"""What saving puts before a layer's name."""
+CALL_SCOPE = re.compile(r"^(Stateful)?PartitionedCall/")
 CONVOLUTIONS = {"Conv2D", "DepthwiseConv2dNative"}
 
 
@@ -45,8 +44,7 @@ class FrozenGraph:
             get_grappler_config(["constfold", "dependency"]),
             graph=frozen.graph,
         )
-        for node in definition.node:
-            node.name, node.input[:] = CALL_SCOPE.sub("", node.name), [CALL_SCOPE.sub("", each) for each in node.input]
+        _shorten_names(definition)
         outputs = zip(sorted(function.structured_outputs), frozen.outputs, strict=True)
         return cls(definition, frozen.inputs[0].op.name, {name: each.op.name for name, each in outputs}, input_name)
 
@@ -99,6 +97,15 @@ class FrozenGraph:
         return FrozenGraph(
             tf.compat.v1.graph_util.extract_sub_graph(definition, list(outputs.values())), start, outputs, input_name
         )
+
+
+def _shorten_names(definition: tf.compat.v1.GraphDef) -> None:
+    """Drops what saving puts before a layer's name, since users see and type these names."""
+    taken = {node.name for node in definition.node}
+    shorter = {name: short for name in taken if (short := CALL_SCOPE.sub("", name)) not in taken}
+    for node in definition.node:
+        node.name = shorter.get(node.name, node.name)
+        node.input[:] = [re.sub("[^^:]+", lambda name: shorter.get(name[0], name[0]), each) for each in node.input]
 
 
 def load_signature(saved_model: Path) -> tf.types.experimental.ConcreteFunction:

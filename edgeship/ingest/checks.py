@@ -29,7 +29,7 @@ def store_example(
     rows = [
         (*box.xyxy, class_id, box.ignored)
         for box in labelled.boxes
-        for class_id in ([class_ids[box.name]] if box.name in class_ids else class_ids.values())
+        for class_id in ([class_ids[box.name]] if box.name and box.name in class_ids else class_ids.values())
     ]
     table = np.reshape(rows, (-1, 6))
     xyxy, kept = _repair_boxes(table[:, :4], size, labelled.label_file, findings)
@@ -71,7 +71,7 @@ def _repair_boxes(
 ) -> tuple[np.ndarray, np.ndarray]:
     ordered = np.hstack([np.minimum(xyxy[:, :2], xyxy[:, 2:]), np.maximum(xyxy[:, :2], xyxy[:, 2:])])
     clipped = ordered.clip(0, size[::-1] * 2)
-    kept = (clipped[:, 2:] > clipped[:, :2]).all(axis=1)
+    kept = (clipped[:, 2] > clipped[:, 0]) & (clipped[:, 3] > clipped[:, 1])
     for kind, boxes in {
         "boxes had their reversed corners put in order": (ordered != xyxy).any(axis=1),
         "boxes were clipped to the image": (clipped != ordered).any(axis=1) & kept,

@@ -50,7 +50,7 @@ class GroundTruth:
         evaluation.params.area_rng, evaluation.params.area_rng_lbl = [[0, 1e10]], ["all"]
         evaluation.evaluate()
         evaluation.accumulate()
-        by_iou_and_class = np.asarray(evaluation.eval["precision"])[..., 0, 0].mean(axis=1)
+        by_iou_and_class = np.asarray(evaluation.eval["precision"])[..., 0, 0].mean(axis=1)  # type: ignore[index]
         classes = {
             name: ClassAccuracy(boxes=boxes, ap50=ap[0], ap50_95=ap.mean())
             for name, boxes, ap in zip(self.classes, self._boxes, by_iou_and_class.T, strict=True)

@@ -46,7 +46,7 @@ def run_locally(data: Path | None, settings: Settings, out: RunFolder) -> None:
     engines = {target: out / "engines" / target for target in settings.targets}
     for target, own in settings.targets.items():
         convert(dataset, model, halves, target, own, engines[target])
-    scores = {out / "scores" / target: folder for target, folder in {TRAINED: model, **engines}.items()}
+    scores = {out / "scores" / target: folder for target, folder in [(TRAINED, model), *engines.items()]}
     for score, folder in scores.items():
         evaluate(dataset, folder, halves, score)
     robustness(dataset, halves, settings.robustness, out / "robustness")

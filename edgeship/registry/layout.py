@@ -73,8 +73,9 @@ class Layout:
             "config": {},
             "modelfs": {"type": "layers", "diffIds": [layer["digest"] for layer in layers]},
         }
-        described = {"artifactType": MODEL, "annotations": {PART: name, **annotations}}
-        body = {"config": self._add_json(MODEL_CONFIG, config), "layers": layers, **described}
+        described = {"annotations": {PART: name, **annotations}}
+        body = {"artifactType": MODEL, "config": self._add_json(MODEL_CONFIG, config), "layers": layers, **described}
+        # Only the manifest states the artifact type: skopeo 1.9 would drop it from the index, changing the digest.
         return self._add_json(MANIFEST, {"schemaVersion": 2, "mediaType": MANIFEST, **body}) | described
 
     def finish(self, parts: Sequence[Descriptor], annotations: Mapping[str, str]) -> str:

@@ -26,6 +26,8 @@ class Decoder:
         self._min_logit = np.float32(np.log(bounded / (1 - bounded)))
         self._anchors = anchors_cxcywh(spec.anchors, spec.input_size)
         self._box_scales = np.array(spec.anchors.box_scales, np.float32)
+        columns = {"boxes": 4, "scores": len(spec.classes) + (spec.scoring == "softmax")}
+        self._shapes = {name: (1, len(self._anchors), count) for name, count in columns.items()}
 
     def __call__(self, outputs: Iterable[Outputs], framing: Framing) -> Detections:
         """Takes the outputs of each tile. Returns the best detection first."""
@@ -38,6 +40,10 @@ class Decoder:
         return suppress_overlaps(found, self.spec.nms_iou)[: self.spec.max_detections * len(parts)]
 
     def _candidates(self, raw: Outputs) -> Detections:
+        if (shapes := {name: output.shape for name, output in raw.items()}) != self._shapes:
+            raise EdgeshipError(
+                f"The engine returns {shapes}, but its model.json needs {self._shapes}. Convert it again."
+            )
         logits = raw["scores"][0]
         if self.spec.scoring == "softmax":
             logits = _softmax_to_logits(logits)

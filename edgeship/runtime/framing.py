@@ -26,7 +26,8 @@ class Tile:
     """The tile reports the objects centred here, which it sees whole. In pixels of the scaled frame."""
 
     def owns(self, centres: np.ndarray) -> np.ndarray:
-        return ((centres >= self.territory[:2]) & (centres < self.territory[2:])).all(axis=1)
+        inside = (centres >= self.territory[:2]) & (centres < self.territory[2:])
+        return inside[:, 0] & inside[:, 1]
 
 
 @dataclass(frozen=True)

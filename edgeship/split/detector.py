@@ -26,6 +26,12 @@ class FrameLost(EdgeshipError):
     """No packet of the frame arrived intact, so nothing is known about it."""
 
 
+def conceal(concealer: Runner, interleaving: Interleaving, payloads: Mapping[int, bytes]) -> np.ndarray:
+    codes, arrived = interleaving.codes(payloads)
+    received = np.concatenate([levels(interleaving.bits).take(codes) * arrived, arrived], axis=-1)
+    return np.concatenate([concealer(tile[None])["features"] for tile in received])
+
+
 class SplitDetector:
     """`encode` runs on the device and `decode` on the server. Each loads only its own half, on first use."""
 
@@ -36,7 +42,7 @@ class SplitDetector:
         """The packets that `decode` could not use, by reason."""
         self.decoder = Decoder(self.spec, min_score)
         self._folder, self._threads, self._runtime = folder, threads, runtime
-        self._projection, self._levels = Projection.read(folder), levels(self.split.bits)
+        self._projection = Projection.read(folder)
         self._next_frame = 0
 
     @classmethod
@@ -112,9 +118,7 @@ class SplitDetector:
 
     def conceal(self, payloads: Mapping[int, bytes], size: Size) -> np.ndarray:
         """Estimates `features` from the payloads that arrived, by packet number."""
-        codes, arrived = self.interleaving(size).codes(payloads)
-        received = np.concatenate([self._levels.take(codes) * arrived, arrived], axis=-1)
-        return np.concatenate([self.concealer(tile[None])["features"] for tile in received])
+        return conceal(self.concealer, self.interleaving(size), payloads)
 
     def detect(self, features: np.ndarray, size: Size) -> Detections:
         return self.decoder((self.cloud(tile[None]) for tile in features), self._framing(size))

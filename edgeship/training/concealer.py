@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from edgeship.graphs.frozen import FrozenGraph
 from edgeship.split.quantiser import Projection, level_step
 from edgeship.training.networks.layers import Layers, Weights
 
@@ -50,6 +51,9 @@ class Codec:
         arrays = self.weights.arrays()
         matrix = arrays["project.weight"][0, 0] / self.deviation[:, None]
         return Projection(matrix, arrays["project.bias"] - self.mean @ matrix)
+
+    def concealer(self, size: tuple[int, ...]) -> FrozenGraph:
+        return FrozenGraph.trace(self.conceal, (1, *size, 2 * self.channels), "received")
 
     def conceal(self, received: tf.Tensor) -> dict[str, tf.Tensor]:
         """`received` holds the values, 0 where lost, and then the mask of those that arrived."""

@@ -68,7 +68,7 @@ def choose_recipe(examples: Sequence[Example], spec: ModelSpec, settings: TrainS
     crop = (
         network.input_size[0]
         if network.input_size
-        else _round_up(np.clip(CROP_PER_SIDE * large, 128, max(*spec.input_size, 128)))
+        else _round_up(np.clip(CROP_PER_SIDE * large, 96, max(*spec.input_size, 128)))
     )
     pixels = [math.prod(framing(spec.plan, spec.input_size, example.size).scaled_size) for example in examples]
     batch_size = settings.batch_size or max(4, round(PIXELS_PER_STEP / crop**2))

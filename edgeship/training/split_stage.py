@@ -15,7 +15,7 @@ from edgeship.formats.images import encode_jpeg, read_rgb
 from edgeship.formats.model import ModelSpec
 from edgeship.formats.split import CLOUD, CONCEALER, EDGE, SplitSpec
 from edgeship.graphs.cuts import Cut, choose_cut
-from edgeship.graphs.frozen import FrozenGraph, load_model
+from edgeship.graphs.frozen import load_model
 from edgeship.graphs.onnx_export import to_onnx
 from edgeship.runtime.framing import framing
 from edgeship.runtime.runners import graph_path, open_runner
@@ -51,7 +51,7 @@ def split(dataset: Path, model: Path, settings: SplitSettings, out: Path) -> Non
     few = spread(list(features), math.ceil(STATISTICS_ROWS / math.prod(cut.shape[:2])))
     codec = Codec.from_features(np.stack(few), channels, settings.bits)
     fit_codec(codec, features, interleaving, steps, (cloud, spec))
-    concealer = FrozenGraph.trace(codec.conceal, (1, *cut.shape[:2], 2 * channels), "received")
+    concealer = codec.concealer(cut.shape[:2])
     spec, projection = spec.model_copy(update={"target": "onnx-fp32"}), codec.projection()
     sent = SplitSpec(
         cut=cut.name, feature_shape=cut.shape, channels=channels, bits=settings.bits, min_packets=settings.min_packets

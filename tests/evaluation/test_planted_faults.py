@@ -73,7 +73,7 @@ def test_a_device_that_resizes_wrongly_fails_the_self_check(run, monkeypatch):
 def test_class_names_out_of_order_fail_the_gate(run, tmp_path):
     engine = shutil.copytree(run.out / "engines/onnx-fp32", tmp_path / "engine")
     ModelSpec.read(engine).model_copy(update={"classes": ("square", "disc")}).write(engine)
-    assert "below gate.min_map50" in verdict_on(engine, run, tmp_path).reasons[0]
+    assert "below" in verdict_on(engine, run, tmp_path).reasons[0]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_each_engine_and_concealer_is_a_child_with_the_reports_figures(run):
     assert logged == {target: score.accuracy and score.accuracy.map50 for target, score in judged.engines.items()}
     curves = {
         each.info.run_name: {
-            point.step: point.value for point in client.get_metric_history(each.info.run_id, "map50_by_packet_loss")
+            point.step: point.value for point in client.get_metric_history(each.info.run_id, "by_packet_loss/map50")
         }
         for each in runs["concealer"]
     }
@@ -49,8 +49,7 @@ def test_the_ui_opens_on_the_loss_curves(run, browser_page):
     ) as ui:
         try:
             browser_page.goto(ui.stdout.readline().split()[-1])
-            browser_page.get_by_placeholder("Search metric charts").fill("packet_loss", timeout=60_000)
-            browser_page.wait_for_function("document.querySelectorAll('.scatterlayer .trace').length >= 6")
+            browser_page.wait_for_function("document.querySelectorAll('.scatterlayer .trace').length >= 6", timeout=90_000)
         finally:
             ui.terminate()
     wait_until(lambda: not listens(port), 20)

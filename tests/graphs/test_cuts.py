@@ -44,5 +44,5 @@ def test_the_halves_of_every_cut_make_the_whole(graph):
 
 
 def test_every_onnx_convolution_is_named_after_its_layer(graph):
-    layers = {node.name.split("/")[-2] for node in to_onnx(graph).graph.node if node.op_type == "Conv"}
+    layers = {node.name.split("/")[0] for node in to_onnx(graph).graph.node if node.op_type == "Conv"}
     assert layers == {"stem", "bottleneck", "widening", "shared", "one-head", "another-head"}

@@ -77,40 +77,15 @@ def test_a_push_arrives_intact_and_a_second_sends_no_blob(run, tmp_path):
             "push", run.out / "release", settings=[f"push.reference={host}/fleet/detector:v1", "push.plain_http=true"]
         )
         assert (tmp_path / "log").read_text().count('"POST ') == uploads > 10
-        source = f"docker://{host}/fleet/detector:v1"
-        command(
-            program("skopeo"),
-            "--insecure-policy",
-            "copy",
-            "--all",
-            "--preserve-digests",
-            "--src-tls-verify=false",
-            source,
-            f"oci:{tmp_path}/copy:v1",
-        )
+        copy = [program("skopeo"), "--insecure-policy", "copy", "--all", "--preserve-digests", "--src-tls-verify=false"]
+        command(*copy, f"docker://{host}/fleet/detector:v1", f"oci:{tmp_path}/copy:v1")
     assert folder_digest(tmp_path / "copy/blobs") == folder_digest(run.out / "release/blobs")
 
 
 def test_tls_and_dockers_password_are_used(run, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command(
-        program("openssl"),
-        *[
-            "req",
-            "-x509",
-            "-newkey",
-            "rsa:2048",
-            "-nodes",
-            "-subj",
-            "/CN=test",
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-        ],
-        "-keyout",
-        key,
-        "-out",
-        certificate,
-    )
+    request = ["req", "-x509", "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    command(program("openssl"), *request, "-keyout", key, "-out", certificate)
     command(program("htpasswd"), "-Bbc", tmp_path / "users", "fleet", "right-secret")
     tls, auth = (
         {"tls": {"certificate": str(certificate), "key": str(key)}},

@@ -16,6 +16,7 @@ from edgeship.errors import EdgeshipError
 Activation = Callable[[tf.Tensor], tf.Tensor]
 NORM_EPSILON = 1e-5
 NORM_MOMENTUM = 0.05
+BBN = 0
 
 
 @dataclass
@@ -73,7 +74,12 @@ class Layers:
         """Small batches of crops would only spoil ImageNet's batch statistics, so pretrained stages keep them."""
         if stride not in self.backbone_rates:
             return self
-        return replace(self, training=False, rate=self.backbone_rates[stride], pretrained=True)
+        return replace(
+            self,
+            training=bool(BBN and self.training and self.backbone_rates[stride]),
+            rate=self.backbone_rates[stride],
+            pretrained=True,
+        )
 
     def constant(self, name: str, size: int, value: float | np.ndarray) -> tf.Variable:
         return self.weights.get(name, lambda: np.full(size, value), self.rate, self.pretrained)

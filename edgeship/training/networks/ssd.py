@@ -14,7 +14,7 @@ from edgeship.training.networks.layers import Layers, Weights
 from edgeship.training.networks.pyramid import pyramid
 
 # Almost every anchor is background, and starting there spares the first steps a huge loss.
-INITIAL_LOGIT = -4.0
+INITIAL_LOGIT = -6.0
 PREDICTION_GAIN = 0.01
 
 
