@@ -25,7 +25,7 @@ train:
   steps: null
   # Crops per step on each GPU or worker. Unset: follows the crop size.
   batch_size: null
-  # AdamW's peak rate. Unset: the network's own.
+  # The peak rate. Unset: the network's own.
   learning_rate: null
   # Also train on upside-down crops. Helps with views from straight above.
   flip_vertical: false

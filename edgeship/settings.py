@@ -55,7 +55,7 @@ class TrainSettings(Section):
     """`imagenet` downloads the backbone's weights by name; `none` starts from scratch; or a timm .safetensors file."""
     start_from: str | None = None
     """A model folder or a release to go on from. Classes may have been added since."""
-    loss: Literal["aligned", "multibox"] | None = None
+    loss: Literal["centred", "multibox"] | None = None
     """`multibox` is SSD's softmax and smooth L1 with 3:1 hard negatives. Unset: the network's own."""
     width: float | None = Field(None, ge=0.05, le=4)
     """Scales the channels of `parnet`, and of `ssd300_vgg16` from scratch. Time grows with its square."""
@@ -68,7 +68,7 @@ class TrainSettings(Section):
     batch_size: int | None = Field(None, ge=1, le=1024)
     """Crops per step on each GPU or worker. Unset: follows the crop size."""
     learning_rate: PositiveFloat | None = None
-    """AdamW's peak rate. Unset: the network's own."""
+    """The peak rate. Unset: the network's own."""
     flip_vertical: bool = False
     """Also train on upside-down crops. Helps with views from straight above."""
     seed: int = Field(0, ge=0)

@@ -20,7 +20,7 @@ from edgeship.metrics.detection import SCORING_MIN_SCORE, GroundTruth
 from edgeship.runtime.detector import Detector
 from edgeship.runtime.runners import Runner, graph_path
 from edgeship.runtime.samples import sample_inputs
-from edgeship.runtime.self_check import output_error, write_self_check
+from edgeship.runtime.self_check import TOLERANCES, output_error, write_self_check
 from edgeship.settings import TargetSettings
 from edgeship.terminal import say
 
@@ -38,7 +38,7 @@ def convert(dataset: Path, model: Path, split: Path | None, target: str, setting
     with whole_folder(out, dataset, model, *filter(None, [split])) as folder:
         job = Job(graph, spec.precision)
         if spec.precision == "int8":
-            job = _export_int8(job, data, spec, settings, folder)
+            job = _export_int8(job, data, spec, settings, folder, compared)
         else:
             _export(job, folder, "model", spec)
         _prove(job, folder, "model", spec, compared)
@@ -59,7 +59,9 @@ def _open(folder: Path, name: str, spec: ModelSpec) -> Runner:
     return own_or_proxy(graph_path(folder, name, spec.runtime), spec.runtime)
 
 
-def _export_int8(job: Job, data: Dataset, spec: ModelSpec, settings: TargetSettings, folder: Path) -> Job:
+def _export_int8(
+    job: Job, data: Dataset, spec: ModelSpec, settings: TargetSettings, folder: Path, compared: Sequence[np.ndarray]
+) -> Job:
     validation = GroundTruth(spread(data.examples("val"), VALIDATION_IMAGES), data.classes)
 
     def score(runner: Runner) -> float:
@@ -67,7 +69,9 @@ def _export_int8(job: Job, data: Dataset, spec: ModelSpec, settings: TargetSetti
 
     def drop_of(attempt: Job) -> float:
         _export(attempt, folder, "model", spec)
-        return exact - score(_open(folder, "model", spec))
+        runner = _open(folder, "model", spec)
+        # Outputs that the gate would refuse are over any budget but the unlimited one.
+        return exact - score(runner) if _error(runner, job, compared) <= TOLERANCES["int8"] else 1
 
     exact = score(job.graph.run)
     job = replace(job, calibration=list(sample_inputs(data.examples("train"), spec, settings.calibration_images)))
@@ -77,17 +81,20 @@ def _export_int8(job: Job, data: Dataset, spec: ModelSpec, settings: TargetSetti
     return job
 
 
-def _prove(job: Job, folder: Path, name: str, spec: ModelSpec, compared: Sequence[np.ndarray]) -> None:
-    """Records how far the saved file's outputs are from the trained model's. The gate judges that."""
-    runner = _open(folder, name, spec)
-
+def _error(runner: Runner, job: Job, compared: Sequence[np.ndarray]) -> float:
     def outputs(run: Runner) -> dict[str, np.ndarray]:
         results = list(map(run, compared))
         return {output: np.concatenate([each[output] for each in results]) for output in results[0]}
 
+    return output_error(outputs(runner), outputs(job.graph.run))
+
+
+def _prove(job: Job, folder: Path, name: str, spec: ModelSpec, compared: Sequence[np.ndarray]) -> None:
+    """Records how far the saved file's outputs are from the trained model's. The gate judges that."""
+    runner = _open(folder, name, spec)
     conversion = Conversion(
         runtime_version=converter(spec.runtime).RUNTIME_VERSION,
-        output_error=round(min(output_error(outputs(runner), outputs(job.graph.run)), 99), 4),
+        output_error=round(min(_error(runner, job, compared), 99), 4),
         float_layers=tuple(job.float_layers),
     )
     spec.model_copy(update={"conversion": conversion}).write(folder)

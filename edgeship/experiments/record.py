@@ -80,7 +80,9 @@ def record(dataset: Path, model: Path, evaluation: Path, settings: Settings) -> 
                 about = {"kind": "engine", "verdict": verdict.verdict, "mlflow.note.content": _as_code(verdict.reasons)}
                 runs.child(parent, target, about, {"target": target}, _score(score))
             for (name, method), colour in zip(judged.robustness.methods.items(), cycle(COLOURS)):
-                runs.child(parent, name, {"kind": "concealer", "mlflow.runColor": colour}, {"concealer": name}, _method(method))
+                runs.child(
+                    parent, name, {"kind": "concealer", "mlflow.runColor": colour}, {"concealer": name}, _method(method)
+                )
     return parent
 
 

@@ -15,7 +15,11 @@ from edgeship.terminal import say
 
 HOST = "127.0.0.1"
 # In any order but by date, the UI lists children on their own. Folded under their parent, they are not drawn.
-COMPARISON = {"compareRunsMode": "CHART", "workflowType": "machine_learning", "orderByKey": "metrics.`map50_highest_loss`"}
+COMPARISON = {
+    "compareRunsMode": "CHART",
+    "workflowType": "machine_learning",
+    "orderByKey": "metrics.`map50_highest_loss`",
+}
 
 
 def show_ui(port: int, browser: bool) -> None:

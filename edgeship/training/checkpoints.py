@@ -33,7 +33,10 @@ class Checkpoints:
         self._best = {name: tf.Variable(value, trainable=False) for name, value in weights.arrays().items()}
         self._progress = tf.Variable("")
         self._checkpoint = tf.train.Checkpoint(
-            weights=dict(weights.variables), adams=list(optimiser.adams), best=dict(self._best), progress=self._progress
+            weights=dict(weights.variables),
+            optimisers=list(optimiser.optimisers),
+            best=dict(self._best),
+            progress=self._progress,
         )
         self._manager = tf.train.CheckpointManager(self._checkpoint, str(self._folder), max_to_keep=1)
 

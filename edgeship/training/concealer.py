@@ -13,7 +13,7 @@ HIDDEN = 48
 REFINEMENTS = 2
 QUIET = 0.01
 """The gain of layers that start out adding next to nothing."""
-LINEAR_RATE = 0.3
+LINEAR_RATE = 0.67
 """The projection and its inverse start near their best, so they learn at this share of the rate."""
 
 

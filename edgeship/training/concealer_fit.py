@@ -13,11 +13,11 @@ from edgeship.terminal import progress
 from edgeship.training.concealer import Codec
 from edgeship.training.optimiser import Optimiser
 
-LEARNING_RATE = 6e-3
+LEARNING_RATE = 1e-2
 WHOLE_FRAMES = 0.15
 """The share of steps on which nothing is lost."""
 HIGHEST_LOSS = 0.6
-FEATURE_WEIGHT, BOX_WEIGHT = 0.3, 10.0
+FEATURE_WEIGHT, BOX_WEIGHT = 0.8, 10.0
 
 
 def fit_codec(
@@ -30,7 +30,7 @@ def fit_codec(
     """Each step sends one of `features` through a random channel. With no `cloud`, only their error counts."""
     shape = (1, *features.shape[1:])
     codec.conceal(tf.tile(codec.send(tf.zeros(shape)), (1, 1, 1, 2)))
-    optimiser = Optimiser(codec.weights, LEARNING_RATE, steps)
+    optimiser = Optimiser(codec.weights, LEARNING_RATE, steps, muon=False)
     answers = [cloud[0].run(each[None]) if cloud else {} for each in features]
 
     @tf.function(autograph=False)
@@ -38,8 +38,8 @@ def fit_codec(
         with tf.GradientTape() as tape:
             rebuilt = codec.conceal(tf.concat([codec.send(clean) * arrived, arrived], axis=-1))["features"]
             loss = FEATURE_WEIGHT * tf.reduce_mean(tf.square((rebuilt - clean) / codec.deviation))
-            if cloud:
-                loss += _disagreement(cloud[0].function(rebuilt), wanted, cloud[1])
+            if cloud:  # In a function of its own, since differentiating one adds to its outputs.
+                loss += _disagreement(tf.function(cloud[0].apply, autograph=False)(rebuilt), wanted, cloud[1])
         optimiser.descend(tape, loss)
 
     random = np.random.default_rng(0)

@@ -12,10 +12,11 @@ from edgeship.runtime.anchors import anchors_cxcywh
 from edgeship.training.crops import IGNORED, Batch
 
 ANCHORS_PER_OBJECT = 7
-SCORE_POWER, IOU_POWER = 0.0, 0.0
+CENTRE_WEIGHT = 30.0
+"""How much an anchor's distance from an object's centre counts against it, beside a difference in size."""
 BOX_WEIGHT = 8.0
-FOCUS = 0
-CENTRE, LEVEL = 30.0, 1.0
+LEAST_QUALITY = 0.05
+"""So that an object whose boxes all miss it is still learned."""
 MATCH_IOU = 0.5
 NEGATIVES_PER_POSITIVE = 3
 
@@ -41,43 +42,34 @@ class Anchors:
             tf.abs(x - (x0 + x1) / 2) <= tf.maximum((x1 - x0) / 2, self.reach)
         )
 
+    def misfit(self, yxyx: tf.Tensor) -> tf.Tensor:
+        """Batch × boxes × anchors: how far apart they are in place and in size, relative to the box."""
+        y0, x0, y1, x1 = tf.split(yxyx, 4, axis=-1)
+        y, x = ((self.yxyx[:, :2] + self.yxyx[:, 2:]) / 2).T
+        height, width = tf.maximum(y1 - y0, 1), tf.maximum(x1 - x0, 1)
+        distance = tf.square((y - (y0 + y1) / 2) / height) + tf.square((x - (x0 + x1) / 2) / width)
+        areas = (self.yxyx[:, 2:] - self.yxyx[:, :2]).prod(axis=1)
+        return CENTRE_WEIGHT * distance + tf.square(tf.math.log(height * width) - np.log(areas))
 
-def aligned_loss(outputs: Mapping[str, tf.Tensor], batch: Batch, anchors: Anchors) -> dict[str, tf.Tensor]:
-    """Each object takes the anchors that already predict it best (TOOD, arXiv:2108.07755).
 
-    Their scores are trained towards their IoU (quality focal loss, arXiv:2006.04388), so that the
-    best-placed box also ranks first.
+def centred_loss(outputs: Mapping[str, tf.Tensor], batch: Batch, anchors: Anchors) -> dict[str, tf.Tensor]:
+    """Each object takes the anchors nearest to it in place and size, which short schedules learn fastest.
+
+    Their scores are trained towards their IoU, so that the best-placed box also ranks first.
     """
-    logits = outputs["scores"]
-    predicted = box_ops.decode_boxes(outputs["boxes"], anchors.yxyx, anchors.box_scales)
-    inside = anchors.inside(batch.yxyx)
-    iou = tf.maximum(box_ops.bbox_overlap(batch.yxyx, tf.stop_gradient(predicted)), 0)
-    log_scores = tf.transpose(tf.math.log_sigmoid(tf.stop_gradient(logits)), (0, 2, 1))
-    own_log_scores = tf.gather(log_scores, tf.maximum(batch.labels, 0), batch_dims=1)
+    logits, inside, misfit = outputs["scores"], anchors.inside(batch.yxyx), anchors.misfit(batch.yxyx)
     candidate = inside & (batch.labels >= 0)[..., None]
-    y0, x0, y1, x1 = tf.split(batch.yxyx, 4, axis=-1)
-    y, x = ((anchors.yxyx[:, :2] + anchors.yxyx[:, 2:]) / 2).T
-    h, w = tf.maximum(y1 - y0, 1), tf.maximum(x1 - x0, 1)
-    d2 = tf.square((y - (y0 + y1) / 2) / h) + tf.square((x - (x0 + x1) / 2) / w)
-    lv = tf.square(tf.math.log(h * w) - np.log((anchors.yxyx[:, 2:] - anchors.yxyx[:, :2]).prod(1)))
-    fitness = tf.where(
-        candidate,
-        SCORE_POWER * own_log_scores + IOU_POWER * tf.math.log(iou + 1e-6) - CENTRE * d2 - LEVEL * lv,
-        -np.inf,
-    )
-    chosen = candidate & (fitness >= tf.math.top_k(fitness, ANCHORS_PER_OBJECT).values[..., -1:])
-    claims = tf.where(chosen, iou + 1e-6, 0)
-    quality = tf.reduce_max(claims, axis=1)
+    fitness = tf.where(candidate, 1 / (1 + misfit), 0)
+    claims = tf.where(fitness >= tf.math.top_k(fitness, ANCHORS_PER_OBJECT).values[..., -1:], fitness, 0)
+    positive = tf.reduce_max(claims, axis=1) > 0
     yxyx, labels = _of_owner(batch, claims)
-    targets = tf.one_hot(labels, logits.shape[-1]) * quality[..., None]
-    focal = tf.nn.sigmoid_cross_entropy_with_logits(targets, logits) * (
-        tf.square(tf.sigmoid(logits) - targets) if FOCUS else 1.0
-    )
-    counted = (quality > 0) | ~_in_ignored(inside, batch)
-    total = tf.maximum(tf.reduce_sum(quality), 1)
+    iou, generalised_iou = _overlaps(box_ops.decode_boxes(outputs["boxes"], anchors.yxyx, anchors.box_scales), yxyx)
+    quality = tf.stop_gradient(tf.where(positive, tf.maximum(iou, LEAST_QUALITY), 0))
+    entropy = tf.nn.sigmoid_cross_entropy_with_logits(tf.one_hot(labels, logits.shape[-1]) * quality[..., None], logits)
+    counted, total = positive | ~_in_ignored(inside, batch), tf.maximum(tf.reduce_sum(quality), 1)
     return {
-        "class_loss": tf.reduce_sum(tf.where(counted[..., None], focal, 0)) / total,
-        "box_loss": BOX_WEIGHT * tf.reduce_sum(quality * (1 - _generalised_iou(predicted, yxyx))) / total,
+        "class_loss": tf.reduce_sum(tf.where(counted[..., None], entropy, 0)) / total,
+        "box_loss": BOX_WEIGHT * tf.reduce_sum(quality * (1 - generalised_iou)) / total,
     }
 
 
@@ -121,8 +113,8 @@ def _in_ignored(inside: tf.Tensor, batch: Batch) -> tf.Tensor:
     return tf.reduce_any(inside & tf.equal(batch.labels, IGNORED)[..., None], axis=1)
 
 
-def _generalised_iou(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    """Of matching rows; TF-Vision's takes every pair."""
+def _overlaps(first: tf.Tensor, second: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The IoU and the generalised IoU of matching rows; TF-Vision's takes every pair."""
 
     def area(low: tf.Tensor, high: tf.Tensor) -> tf.Tensor:
         height, width = tf.unstack(tf.nn.relu(high - low), axis=-1)
@@ -132,7 +124,7 @@ def _generalised_iou(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     shared = area(tf.maximum(low, other_low), tf.minimum(high, other_high))
     union = area(low, high) + area(other_low, other_high) - shared + 1e-6
     hull = area(tf.minimum(low, other_low), tf.maximum(high, other_high)) + 1e-6
-    return shared / union - (hull - union) / hull
+    return shared / union, shared / union - (hull - union) / hull
 
 
-LOSSES = {"aligned": aligned_loss, "multibox": multibox_loss}
+LOSSES = {"centred": centred_loss, "multibox": multibox_loss}

@@ -1,6 +1,10 @@
-"""AdamW with a warm-up and a cosine decay, over weights that each have a share of the learning rate."""
+"""Muon for the kernels that mix channels and AdamW for the rest, with a warm-up and a cosine decay."""
+
+from collections import defaultdict
+from typing import Any
 
 import tensorflow as tf
+import tf_keras
 from official.modeling.optimization import legacy_adamw, lr_schedule
 
 from edgeship.training.networks.layers import Weights
@@ -8,46 +12,82 @@ from edgeship.training.networks.layers import Weights
 WARM_UP_SHARE = 0.05
 WEIGHT_DECAY = 0.05
 LARGEST_GRADIENT = 10.0
-
-
-MUON = 0.0
-MUON_B = 0.3
-MOM = 0.9
+MOMENTUM = 0.9
+MUON_RATE = 2.2
+"""A step's size as a share of the kernel's norm, per unit of the learning rate."""
+NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+NEWTON_SCHULZ_ROUNDS = 4
 
 
 class Optimiser:
-    def __init__(self, weights: Weights, learning_rate: float, steps: int) -> None:
-        rates = dict(weights.learning_rates)
-        V = weights.variables
-        self.mu = {n: rates.pop(n) for n in list(rates) if MUON and len(V[n].shape) == 4 and V[n].shape[2] > 1 and V[n].shape[3] >= 16}
-        self.mv = [V[n] for n in self.mu]
-        self.mom = [tf.Variable(tf.zeros_like(v)) for v in self.mv]
-        self.size = [float(tf.norm(v)) * MUON * (1 if r == 1 else MUON_B) / learning_rate for v, r in zip(self.mv, self.mu.values())]
-        shares = sorted(set(rates.values()))
-        self.groups = [[V[name] for name, own in rates.items() if own == share] for share in shares]
-        self.adams = [_adam(learning_rate * share, steps) for share in shares]
+    """A part that has a share r of the learning rate gets r from Muon, and r³ from AdamW.
+
+    AdamW moves every weight the same way, which shifts a pretrained layer's outputs far more.
+    """
+
+    def __init__(self, weights: Weights, learning_rate: float, steps: int, muon: bool = True) -> None:
+        groups = defaultdict(list)
+        for name, share in weights.learning_rates.items():
+            variable = weights.variables[name]
+            groups[muon and _mixes_channels(name, variable), share].append(variable)
+        self.groups = list(groups.values())
+        self.optimisers = [
+            Muon(_schedule(learning_rate * share, steps))
+            if mixes
+            else _adam(_schedule(learning_rate * share**3, steps))
+            for mixes, share in groups
+        ]
 
     def descend(self, tape: tf.GradientTape, loss: tf.Tensor) -> None:
-        gradients, mg = tape.gradient(loss, (self.groups, self.mv), unconnected_gradients=tf.UnconnectedGradients.ZERO)
-        lr = self.adams[-1].learning_rate(self.adams[-1].iterations)
-        for g, v, m, size in zip(mg, self.mv, self.mom, self.size):
-            x = tf.reshape(g + MOM * m.assign(MOM * m + g), (-1, v.shape[-1]))
-            tall = x.shape[0] > x.shape[1]
-            x = tf.transpose(x) if tall else x
-            x = x / (tf.norm(x) + 1e-12)
-            for _ in range(4):
-                a = tf.matmul(x, x, transpose_b=True)
-                x = 3.4445 * x + (-4.775 * a + 2.0315 * a @ a) @ x
-            k = x.shape[0] ** -0.5
-            v.assign_sub(tf.reshape(tf.transpose(x) if tall else x, v.shape) * (lr * size * k) + v * (lr * WEIGHT_DECAY))
-        for adam, own, variables in zip(self.adams, gradients, self.groups, strict=True):
-            adam.apply_gradients(zip(own, variables, strict=True))
+        gradients = tape.gradient(loss, self.groups, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        for optimiser, own, variables in zip(self.optimisers, gradients, self.groups, strict=True):
+            optimiser.apply_gradients(zip(own, variables, strict=True))
 
 
-def _adam(peak: float, steps: int) -> legacy_adamw.AdamWeightDecay:
+class Muon(tf_keras.optimizers.legacy.Optimizer):
+    """Steps along the momentum with its singular values made equal, so that no one direction takes the whole step."""
+
+    def __init__(self, learning_rate: Any) -> None:
+        super().__init__("Muon")
+        self._set_hyper("learning_rate", learning_rate)
+        self._set_hyper("decay", 0.0)
+
+    def _create_slots(self, var_list: list[tf.Variable]) -> None:
+        for variable in var_list:
+            self.add_slot(variable, "momentum")
+
+    def _resource_apply_dense(self, grad: tf.Tensor, var: tf.Variable, apply_state: dict) -> tf.Operation:
+        rate, momentum = apply_state[var.device, var.dtype.base_dtype]["lr_t"], self.get_slot(var, "momentum")
+        direction = orthogonalise(grad + MOMENTUM * momentum.assign(MOMENTUM * momentum + grad))
+        step = MUON_RATE * rate
+        # Dividing keeps the kernel's norm, which steps at right angles to it would otherwise grow without end.
+        return var.assign((var - step * tf.norm(var) * direction) * tf.math.rsqrt(1 + step**2), read_value=False)
+
+
+def orthogonalise(kernel: tf.Tensor) -> tf.Tensor:
+    """The same singular vectors with about equal values, and a norm of 1."""
+    x = tf.reshape(kernel, (-1, kernel.shape[-1])) / (tf.norm(kernel) + 1e-12)
+    tall, (linear, cubic, quintic) = x.shape[0] > x.shape[1], NEWTON_SCHULZ
+    for _ in range(NEWTON_SCHULZ_ROUNDS):
+        gram = tf.matmul(x, x, transpose_a=tall, transpose_b=not tall)
+        polynomial = cubic * gram + quintic * gram @ gram
+        x = linear * x + (x @ polynomial if tall else polynomial @ x)
+    return tf.reshape(x, kernel.shape) / (tf.norm(x) + 1e-12)
+
+
+def _mixes_channels(name: str, variable: tf.Variable) -> bool:
+    """Prediction layers are left out: they start near zero, and must be free to grow."""
+    return len(variable.shape) == 4 and variable.shape[2] > 1 and not name.startswith(("boxes.", "scores."))
+
+
+def _schedule(peak: float, steps: int) -> lr_schedule.LinearWarmup:
     decay = lr_schedule.CosineDecayWithOffset(initial_learning_rate=peak, decay_steps=steps, alpha=0.01)
+    return lr_schedule.LinearWarmup(decay, max(1, round(WARM_UP_SHARE * steps)), warmup_learning_rate=peak / 100)
+
+
+def _adam(schedule: lr_schedule.LinearWarmup) -> legacy_adamw.AdamWeightDecay:
     return legacy_adamw.AdamWeightDecay(
-        lr_schedule.LinearWarmup(decay, max(1, round(WARM_UP_SHARE * steps)), warmup_learning_rate=peak / 100),
+        schedule,
         weight_decay_rate=WEIGHT_DECAY,
         exclude_from_weight_decay=["vector"],
         gradient_clip_norm=LARGEST_GRADIENT,

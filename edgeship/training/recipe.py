@@ -15,17 +15,17 @@ from edgeship.training.networks import NETWORKS
 
 # Sides of boxes, in input pixels.
 COMFORTABLE_SIDE = 16
-SMALLEST_SIDE_FOR_STRIDE_8 = 8
+SMALLEST_SIDE_FOR_STRIDE_8 = 14
+SMALLEST_SIDE = 8
 LARGEST_SIDE_FOR_STRIDE_32 = 256
 SIDE_PER_STRIDE = 4
 
 SHORTEST_LONG_SIDE = 320
 LARGEST_INPUT_AREA = 960 * 544
 TILE = (512, 640)
-STRIDES = [8, 16, 32]
-CROP_PER_SIDE = 1.25
+SMALLEST_CROP = 96
 PIXELS_PER_STEP = 8 * 192**2
-BOX_SCALES = {"aligned": (4.0, 4.0, 1.0, 1.0), "multibox": (10.0, 10.0, 5.0, 5.0)}
+BOX_SCALES = {"centred": (4.0, 4.0, 1.0, 1.0), "multibox": (10.0, 10.0, 5.0, 5.0)}
 # Classes with fewer boxes are too uncertain to set the scale for all.
 BOXES_TO_COUNT = 20
 
@@ -64,16 +64,11 @@ def choose_recipe(examples: Sequence[Example], spec: ModelSpec, settings: TrainS
     network = NETWORKS[spec.network]
     if settings.width and not network.width:
         raise EdgeshipError(f"{spec.network} cannot be scaled. Unset train.width.")
-    _, large = _side_range(*_scaled_boxes(examples, spec.plan, spec.input_size))
-    crop = (
-        network.input_size[0]
-        if network.input_size
-        else _round_up(np.clip(CROP_PER_SIDE * large, 96, max(*spec.input_size, 128)))
-    )
+    crop = network.input_size[0] if network.input_size else _choose_crop(examples, spec)
     pixels = [math.prod(framing(spec.plan, spec.input_size, example.size).scaled_size) for example in examples]
     batch_size = settings.batch_size or max(4, round(PIXELS_PER_STEP / crop**2))
     return Recipe(
-        loss="multibox" if spec.scoring == "softmax" else "aligned",
+        loss="multibox" if spec.scoring == "softmax" else "centred",
         width=settings.width or network.width or 1.0,
         pretrained=bool(network.backbone_rates) and settings.weights != "none",
         crop=crop,
@@ -81,11 +76,18 @@ def choose_recipe(examples: Sequence[Example], spec: ModelSpec, settings: TrainS
         # Decoding a large frame costs more than a step, so each one yields several crops.
         crops_per_image=int(np.clip(round(np.median(pixels) / crop**2 / 8), 1, max(1, batch_size // 4))),
         # More data earns more steps, but fewer passes over it.
-        steps=settings.steps or int(np.clip(round(1500 * (sum(pixels) / 16e6) ** 0.62, -2), 600, 60_000)),
+        steps=settings.steps or int(np.clip(round(1600 * (sum(pixels) / 16e6) ** 0.6, -2), 600, 60_000)),
         learning_rate=settings.learning_rate or network.learning_rate,
         flip_vertical=settings.flip_vertical,
         seed=settings.seed,
     )
+
+
+def _choose_crop(examples: Sequence[Example], spec: ModelSpec) -> int:
+    """Many small crops show a step more scenes than a few large ones, but objects need some room around them."""
+    sizes, class_ids = _scaled_boxes(examples, spec.plan, spec.input_size)
+    usual, (_, large) = np.median(sizes.max(axis=1)), _side_range(sizes, class_ids)
+    return _round_up(np.clip(max(2.6 * usual, 0.7 * large), SMALLEST_CROP, max(*spec.input_size, SMALLEST_CROP)))
 
 
 def _choose_plan(examples: Sequence[Example], input_size: Size | None, tiles: bool | None) -> tuple[Plan, Size]:
@@ -105,7 +107,7 @@ def _choose_plan(examples: Sequence[Example], input_size: Size | None, tiles: bo
     small, large = _side_range(*_scaled_boxes(examples, Plan(mode="tile"), input_size))
     # An object is found whole only if it fits in the overlap, which must stay under half a tile.
     room = min(input_size) / 2
-    scale = min(1, COMFORTABLE_SIDE / small, max(room / large, SMALLEST_SIDE_FOR_STRIDE_8 / small))
+    scale = min(1, COMFORTABLE_SIDE / small, max(room / large, SMALLEST_SIDE / small))
     return Plan(mode="tile", scale=round(scale, 3), overlap=math.ceil(min(large * scale, room))), input_size
 
 
@@ -127,14 +129,14 @@ def _side_range(sizes: np.ndarray, class_ids: np.ndarray) -> tuple[float, float]
 
 def _choose_levels(sizes: np.ndarray, class_ids: np.ndarray, several: bool) -> tuple[AnchorLevel, ...]:
     small, large = _side_range(sizes, class_ids)
-    strides = [4] * (small < SMALLEST_SIDE_FOR_STRIDE_8) + STRIDES + [64] * (large > LARGEST_SIDE_FOR_STRIDE_32)
+    strides = [4] * (small < SMALLEST_SIDE_FOR_STRIDE_8) + [8, 16, 32] + [64] * (large > LARGEST_SIDE_FOR_STRIDE_32)
     log_sides = np.log(sizes).mean(axis=1)
     nearest = np.abs(log_sides[:, None] - np.log(SIDE_PER_STRIDE * np.array(strides))).argmin(axis=1)
     levels = []
     for index, stride in enumerate(strides):
         own = sizes[nearest == index]
         typical = np.median(own, axis=0) if len(own) else np.full(2, SIDE_PER_STRIDE * stride)
-        # Matching by IoU with the anchor needs several shapes; the aligned loss matches by prediction.
+        # Matching by IoU with the anchor needs several shapes; the centred loss does not.
         shapes = [(s * r, s / r) for s in (0.8, 1.25) for r in (0.7, 1, 1 / 0.7)] if several else [(1.0, 1.0)]
         anchors = (typical * np.array(shapes)).round(1).tolist()
         levels.append(AnchorLevel(stride=(stride, stride), offset=(stride / 2, stride / 2), sizes=anchors))

@@ -49,7 +49,9 @@ def test_the_ui_opens_on_the_loss_curves(run, browser_page):
     ) as ui:
         try:
             browser_page.goto(ui.stdout.readline().split()[-1])
-            browser_page.wait_for_function("document.querySelectorAll('.scatterlayer .trace').length >= 6", timeout=90_000)
+            browser_page.wait_for_function(
+                "document.querySelectorAll('.scatterlayer .trace').length >= 6", timeout=90_000
+            )
         finally:
             ui.terminate()
     wait_until(lambda: not listens(port), 20)

@@ -24,8 +24,8 @@ class Network:
     """Further weights to derive from those."""
     backbone_rates: Mapping[int, float] = field(default_factory=dict)
     """Per pretrained stage, its share of the learning rate."""
-    learning_rate: float = 6e-3
-    loss: str = "aligned"
+    learning_rate: float = 8e-3
+    loss: str = "centred"
     width: float | None = None
     """The default, for a network that can be scaled."""
     input_size: Size | None = None
@@ -33,8 +33,8 @@ class Network:
     """A network with its own default boxes predicts straight from its features, as the first SSD did."""
 
 
-# The early stages see the most pixels, so freezing them halves the time of a step.
-MOBILENET_RATES = {2: 0.0, 4: 0.0, 8: 0.15, 16: 0.15}
+# The first two stages see the most pixels, and learning there is not worth its time.
+MOBILENET_RATES = {2: 0.0, 4: 0.0, 8: 0.37, 16: 0.37}
 
 NETWORKS = {
     "mobilenet_v4": Network(
@@ -51,8 +51,8 @@ NETWORKS = {
         vgg.ssd300_features,
         imagenet="timm/vgg16.tv_in1k",
         port=vgg.classifier_to_convolutions,
-        backbone_rates={1: 0.0, 2: 0.0, 4: 0.0, 8: 0.0, 16: 0.2},
-        learning_rate=1e-3,
+        backbone_rates={1: 0.0, 2: 0.0, 4: 0.0, 8: 0.0, 16: 0.37},
+        learning_rate=3e-3,
         loss="multibox",
         width=1.0,
         input_size=vgg.INPUT_SIZE,

@@ -16,7 +16,6 @@ from edgeship.errors import EdgeshipError
 Activation = Callable[[tf.Tensor], tf.Tensor]
 NORM_EPSILON = 1e-5
 NORM_MOMENTUM = 0.05
-BBN = 0
 
 
 @dataclass
@@ -76,7 +75,7 @@ class Layers:
             return self
         return replace(
             self,
-            training=bool(BBN and self.training and self.backbone_rates[stride]),
+            training=False,
             rate=self.backbone_rates[stride],
             pretrained=True,
         )

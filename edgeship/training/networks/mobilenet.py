@@ -14,14 +14,12 @@ V2_STAGES = {
     4: [(1, 6, 24, 2, 2)],
     8: [(2, 6, 32, 3, 2)],
     16: [(3, 6, 64, 4, 2), (4, 6, 96, 3, 1)],
-    32: [(5, 6, 160, 3, 2), (6, 6, 320, 1, 1)],
 }
 # Per stage: the channels of its strided 3×3 convolution and of its 1×1.
 V4_PLAIN_STAGES = {4: (32, 32), 8: (96, 64)}
 # Per stage, its blocks: (first depthwise size, middle depthwise size, expanded channels, channels).
 V4_BOTTLENECK_STAGES = {
     16: [(5, 5, 192, 96), *[(0, 3, 192, 96)] * 4, (3, 0, 384, 96)],
-    32: [(3, 3, 576, 128), (5, 5, 512, 128), (0, 5, 512, 128), (0, 5, 384, 128), *[(0, 3, 512, 128)] * 2],
 }
 
 

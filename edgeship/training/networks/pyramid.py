@@ -8,9 +8,7 @@ from edgeship.training.networks.layers import Layers
 
 CHANNELS = 64
 EXTRA_CHANNELS = 96
-SIZE = 3
-RES = 0
-FINE, LATERAL = 32, 1
+FINEST_STRIDE, FINEST_CHANNELS = 4, 32
 
 
 def pyramid(layers: Layers, backbone: Mapping[int, tf.Tensor], strides: Sequence[int]) -> list[tf.Tensor]:
@@ -19,26 +17,20 @@ def pyramid(layers: Layers, backbone: Mapping[int, tf.Tensor], strides: Sequence
     while (last := max(features)) < max(strides):
         features[2 * last] = _separable(layers, features[last], f"extra.{2 * last}", EXTRA_CHANNELS, size=5, stride=2)
     maps, coarser = {}, None
-    for stride in sorted((stride for stride in features if stride >= max(8, min(strides))), reverse=True):
+    for stride in sorted((stride for stride in features if stride > FINEST_STRIDE), reverse=True):
         name = f"pyramid.{stride}"
         x = layers.conv(features[stride], f"{name}.lateral", CHANNELS, norm=f"{name}.lateral_norm")
         if coarser is not None:
             x += _upsample(coarser, x.shape[1:3], layers.training)
-        coarser = _separable(layers, x, f"{name}.merge", CHANNELS, SIZE if stride > 8 else 3)
-        for i in range(RES if stride > 8 else 0):
-            coarser += _separable(layers, coarser, f"{name}.r{i}", CHANNELS, SIZE)
+        coarser = _separable(layers, x, f"{name}.merge", CHANNELS)
         if stride in strides:
             maps[stride] = _separable(layers, coarser, f"{name}.tower", CHANNELS)
-    if 4 in strides:
-        x = tf.nn.depth_to_space(layers.conv(maps[8], "pyramid.4.expand", 4 * FINE, norm="pyramid.4.expand_norm"), 2)
-        if LATERAL:
-            x = _separable(
-                layers,
-                x + layers.conv(features[4], "pyramid.4.lateral", FINE, norm="pyramid.4.ln"),
-                "pyramid.4.tower",
-                FINE,
-            )
-        maps[4] = tf.nn.relu(x)
+    if FINEST_STRIDE in strides:
+        # Each cell unfolds into four. Early features would add little accuracy, much time, and a larger split.
+        cells = layers.conv(
+            maps[8], "pyramid.4.cells", 4 * FINEST_CHANNELS, norm="pyramid.4.norm", activation=tf.nn.relu
+        )
+        maps[FINEST_STRIDE] = tf.nn.depth_to_space(cells, 2)
     return [maps[stride] for stride in strides]
 
 
