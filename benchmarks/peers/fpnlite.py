@@ -66,7 +66,7 @@ def main(job):
         config, np.load(folder / "timm.npz"), str(folder / "imagenet")
     )
     first, second = train(config, folder / "trial", 10, 2)
-    per_checkpoint = int((job["seconds"] - (2 * first - second)) / CHECKPOINTS / ((second - first) / 10))
+    per_checkpoint = max(1, int((job["seconds"] - (2 * first - second)) / CHECKPOINTS / ((second - first) / 10)))
     times = train(config, folder / "run", per_checkpoint, CHECKPOINTS)
 
     model, results = build(config, training=False), []

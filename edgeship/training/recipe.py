@@ -76,7 +76,7 @@ def choose_recipe(examples: Sequence[Example], spec: ModelSpec, settings: TrainS
         # Decoding a large frame costs more than a step, so each one yields several crops.
         crops_per_image=int(np.clip(round(np.median(pixels) / crop**2 / 8), 1, max(1, batch_size // 4))),
         # More data earns more steps, but fewer passes over it.
-        steps=settings.steps or int(np.clip(round(1600 * (sum(pixels) / 16e6) ** 0.6, -2), 600, 60_000)),
+        steps=settings.steps or int(np.clip(round(1900 * (sum(pixels) / 16e6) ** 0.55, -2), 600, 60_000)),
         learning_rate=settings.learning_rate or network.learning_rate,
         flip_vertical=settings.flip_vertical,
         seed=settings.seed,

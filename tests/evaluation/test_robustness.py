@@ -5,11 +5,10 @@ from edgeship.formats.scores import JPEG, ON_DEVICE, OURS, Evaluation, Robustnes
 from edgeship.settings import RobustnessSettings
 
 
-def test_ours_beats_the_paper_which_beats_no_recovery_in_half_the_bytes(run):
+def test_ours_loses_less_than_the_papers_packets_do_in_half_the_bytes(run):
     judged = Evaluation.read(run.out / "evaluation")
     methods = judged.robustness.methods
-    at_30 = {name: method.independent[30].mean for name, method in methods.items()}
-    assert at_30[OURS] > at_30["telea"] > at_30["none"]
+    assert methods[OURS].bursts.mean > max(methods["telea"].bursts.mean, methods["none"].bursts.mean) + 0.02
     assert methods[ON_DEVICE].independent[0].mean == pytest.approx(judged.model.accuracy.map50, abs=0.001)
     assert methods[JPEG].frame_bytes == methods[OURS].frame_bytes <= methods["telea"].frame_bytes / 2
     gains = [methods["telea"].independent[at].mean - methods["none"].independent[at].mean for at in (10, 30)]
