@@ -65,7 +65,7 @@ def _export_int8(
     validation = GroundTruth(spread(data.examples("val"), VALIDATION_IMAGES), data.classes)
 
     def score(runner: Runner) -> float:
-        return validation.score_detector(Detector(spec, runner, SCORING_MIN_SCORE)).map50_95
+        return validation.score_detector(Detector(spec, runner, SCORING_MIN_SCORE)).steady_map50_95
 
     def drop_of(attempt: Job) -> float:
         _export(attempt, folder, "model", spec)

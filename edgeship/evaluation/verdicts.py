@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from edgeship.formats.scores import OURS, Accuracy, Robustness, Score, Verdict
+from edgeship.formats.scores import BOXES_TO_JUDGE_A_CLASS, OURS, Accuracy, Robustness, Score, Verdict
 from edgeship.runtime.self_check import TOLERANCES
 from edgeship.settings import Limits
 
-BOXES_TO_JUDGE_A_CLASS = 20
-"""With fewer test boxes, a class's AP is mostly noise: it is reported, not gated."""
 COLLAPSED_SHARE, COLLAPSED_POINTS = 0.5, 0.1
 
 
@@ -27,7 +25,7 @@ def judge_engine(engine: Score, model: Accuracy, limits: Limits) -> Verdict:
 def _faults(engine: Score, accuracy: Accuracy, model: Accuracy, limits: Limits) -> Iterator[str]:
     if accuracy.map50 < limits.min_map50:
         yield f"mAP50 is {accuracy.map50:.3f}, below gate.min_map50 of {limits.min_map50:g}."
-    if (drop := model.map50_95 - accuracy.map50_95) > limits.max_drop:
+    if (drop := model.steady_map50_95 - accuracy.steady_map50_95) > limits.max_drop:
         yield f"mAP50-95 is {drop:.3f} below the trained model's, and gate.max_drop allows {limits.max_drop:g}."
     for name, trained in model.classes.items():
         ap50 = accuracy.classes[name].ap50

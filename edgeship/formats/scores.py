@@ -1,5 +1,6 @@
 """What evaluation measured, and the gate's verdicts."""
 
+import statistics
 from typing import Literal
 
 from edgeship.formats.model import Conversion
@@ -9,6 +10,8 @@ OURS = "edgeship"
 """Among the methods of split inference."""
 JPEG = "jpeg-erasure-coded"
 ON_DEVICE = "on-device"
+BOXES_TO_JUDGE_A_CLASS = 20
+"""With fewer, a class's AP is mostly noise."""
 SAMPLES, REPAIRS, REPORT = "samples.jpg", "repairs.jpg", "report.html"
 
 
@@ -22,6 +25,12 @@ class Accuracy(Frozen):
     map50: float
     map50_95: float
     classes: dict[str, ClassAccuracy]
+
+    @property
+    def steady_map50_95(self) -> float:
+        """Over the classes with enough boxes to judge, if there are any, so that no decision turns on a handful."""
+        steady = [each for each in self.classes.values() if each.boxes >= BOXES_TO_JUDGE_A_CLASS]
+        return statistics.fmean(each.ap50_95 for each in steady) if steady else self.map50_95
 
 
 class Score(Record):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgeship.errors import EdgeshipError
+from edgeship.formats.dataset import Dataset
 from edgeship.formats.model import TRAINED
 from edgeship.ingest.sample import generate_sample
 from edgeship.ingest.stage import ingest
@@ -27,6 +28,7 @@ def run_locally(data: Path | None, settings: Settings, out: RunFolder) -> None:
     if data is None:
         generate_sample(data := out / "sample")
     ingest(data, settings.ingest, dataset)
+    Dataset(dataset).examples("test")  # A split with no boxes should not be found only after the training.
 
     # TensorFlow takes seconds to import, and faulty labels should be reported at once.
     from edgeship.conversion.stage import convert

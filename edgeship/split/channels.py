@@ -10,6 +10,7 @@ import numpy as np
 from edgeship.errors import EdgeshipError
 
 LARGEST_TRACE = 64 << 20
+ZERO_DECIMALS = re.compile(r"\.0+(?:[eE]\+?0+)?(?!\d)")
 
 
 class Channel(Protocol):
@@ -61,8 +62,8 @@ class Trace:
     def read(cls, path: Path) -> "Trace":
         if path.stat().st_size > LARGEST_TRACE:
             raise EdgeshipError(f"{path} is over {LARGEST_TRACE >> 20} MB. Use a part of the trace.")
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        first = re.search(r'^[ \t,;"]*[01]', text, re.MULTILINE)
+        text = ZERO_DECIMALS.sub("", path.read_text(encoding="utf-8-sig", errors="replace"))
+        first = re.search(r'^[ \t,;"]*\d', text, re.MULTILINE)
         start = first.start() if first else 0  # Lines above are a title or a header.
         if stray := re.compile(r'[^01\s,;"]').search(text, start):
             line = text.count("\n", 0, stray.start()) + 1

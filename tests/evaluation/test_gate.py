@@ -14,7 +14,7 @@ from edgeship.settings import GateSettings, Limits
 
 def accuracy(map50=0.8, map50_95=0.5, rare=(50, 0.8)):
     return Accuracy(
-        map50=map50, map50_95=map50_95, classes={"rare": ClassAccuracy(boxes=rare[0], ap50=rare[1], ap50_95=0.1)}
+        map50=map50, map50_95=map50_95, classes={"rare": ClassAccuracy(boxes=rare[0], ap50=rare[1], ap50_95=map50_95)}
     )
 
 
@@ -40,15 +40,17 @@ def test_verdicts(measured, required, verdict, blocks):
 
 
 def test_a_class_with_a_handful_of_boxes_is_not_gated():
+    def with_rare(ap):
+        classes = {
+            "common": ClassAccuracy(boxes=90, ap50=0.8, ap50_95=0.5),
+            "rare": ClassAccuracy(boxes=5, ap50=ap, ap50_95=ap),
+        }
+        return Accuracy(map50=(0.8 + ap) / 2, map50_95=(0.5 + ap) / 2, classes=classes)
+
     score = Score(
-        target="tflite-int8",
-        model_digest="",
-        data_digest="",
-        files_digest="",
-        megabytes=1,
-        accuracy=accuracy(rare=(5, 0)),
+        target="tflite-int8", model_digest="", data_digest="", files_digest="", megabytes=1, accuracy=with_rare(0)
     )
-    assert judge_engine(score, accuracy(rare=(5, 0.8)), Limits()).verdict == "pass"
+    assert judge_engine(score, with_rare(0.8), Limits()).verdict == "pass"
 
 
 def test_robustness_is_gated(run):

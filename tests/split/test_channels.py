@@ -20,7 +20,14 @@ def test_bursts_too_short_for_their_loss_rate_are_refused():
 
 
 @pytest.mark.parametrize(
-    "text", ["1101", "1\n1\n0\n1\n", "\ufeff1;1;0;1\r\n\r\n", 'Flight 10\narrived\n"1"\n"1"\n\n"0"\n"1"']
+    "text",
+    [
+        "1101",
+        "1.0 1.000e+00 0.0 1",
+        "1\n1\n0\n1\n",
+        "\ufeff1;1;0;1\r\n\r\n",
+        'Flight 10\narrived\n"1"\n"1"\n\n"0"\n"1"',
+    ],
 )
 def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "trace").write_text(text)
