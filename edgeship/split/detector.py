@@ -1,5 +1,6 @@
 """Detection in two halves, with datagrams between them."""
 
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -43,7 +44,8 @@ class SplitDetector:
         self.decoder = Decoder(self.spec, min_score)
         self._folder, self._threads, self._runtime = folder, threads, runtime
         self._projection = Projection.read(folder)
-        self._next_frame = 0
+        # Not from 0: behind one NAT address, a restarted sender's frames would be taken for late ones.
+        self._next_frame = secrets.randbits(32)
 
     @classmethod
     def load(
@@ -66,7 +68,7 @@ class SplitDetector:
         return self._server_graph(CLOUD)
 
     def encode(self, image: np.ndarray) -> list[bytes]:
-        """One frame as datagrams. Frames are numbered in the order of the calls."""
+        """One frame as datagrams. Frames are numbered in the order of the calls, from a random start."""
         rgb = as_rgb(image)
         size = rgb.shape[:2]
         interleaving = self.interleaving(size)

@@ -62,12 +62,19 @@ def test_a_frame_is_due_when_whole_or_at_its_deadline_and_senders_do_not_mix(spl
         gatherer.add(datagram, "lossy", now=0)
     for datagram in packets:
         gatherer.add(datagram, "clear", now=0.5)
-    assert gatherer.take_due(0.5)[0] == ("clear", 0)
+    assert gatherer.take_due(0.5)[0][0] == "clear"
     assert gatherer.take_due(0.9) is None
     assert set(gatherer.take_due(1)[1].payloads) == {2, 5}
     gatherer.add(packets[7], "lossy", now=1.1)
     assert (gatherer.take_due(9), gatherer.held_bytes) == (None, 0)
     assert +split.skipped == {"reordered": 1, "duplicate": 1, "late": 1}
+
+
+def test_a_sender_that_restarts_at_the_same_address_is_served(run, split):
+    gatherer = Gatherer(split, deadline=1)
+    for _ in range(2):
+        gatherer.add(SplitDetector.load(run.out / "split").encode(scene(60)[0])[0], "behind a NAT", now=0)
+        assert gatherer.take_due(1)
 
 
 def test_what_waits_is_bounded(split, monkeypatch):
