@@ -58,7 +58,7 @@ split:
   cut: null
   # Bits per value sent.
   bits: 4
-  # Values sent per position. Unset: as many as fit in the bytes of the input as a quality-90 JPEG.
+  # Values sent per position. Unset: what fits in the input's bytes as a JPEG, or more if the features need it.
   channels: null
   # A frame is spread over at least this many packets, so that no one burst takes it all. Each costs a header.
   min_packets: 48

@@ -17,7 +17,7 @@ from edgeship.split.detector import conceal
 from edgeship.split.packets import Interleaving
 from edgeship.split.quantiser import Projection, quantise
 
-VGG_CHANNELS_SENT, VGG_STEPS = 96, 1000
+VGG_CHANNELS_SENT, VGG_STEPS = 48, 1000
 
 
 def compare(

@@ -33,11 +33,10 @@ def main(run: Path, classes: list[str] | None = None) -> None:
                     f"{accuracy.map50_95:.3f}",
                     f"{100 * (accuracy.map50_95 - trained.map50_95):+.1f}",
                     len(score.conversion.float_layers) if target.endswith("int8") else "",
-                    f"{score.milliseconds:.1f}" if score.milliseconds else "",
                     f"{score.megabytes:.1f}",
                 ]
             )
-        show(["Target", "mAP50", "mAP50-95", "Change, points", "Float layers", "ms", "MB"], rows)
+        show(["Target", "mAP50", "mAP50-95", "Change, points", "Float layers", "MB"], rows)
 
 
 if __name__ == "__main__":

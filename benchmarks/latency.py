@@ -1,5 +1,6 @@
 """From a decoded frame to boxes, on one thread: a finished run's model against YOLO26n and an exported FPNLite."""
 
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -79,6 +80,7 @@ def around_the_graph(detector: Detector, frame: np.ndarray, objects: int | None)
 def main(run: Path, yolo_python: Path, fpnlite: Path | None = None) -> None:
     """FPNLITE is an export of the Object Detection API, such as the one that benchmarks.training leaves."""
     cv2.setNumThreads(1)
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # With it, the exported FPNLite is many times slower.
     with workspace() as scratch:
         import tensorflow as tf
 

@@ -103,7 +103,7 @@ class SplitSettings(Section):
     bits: int = Field(4, ge=2, le=8)
     """Bits per value sent."""
     channels: PositiveInt | None = None
-    """Values sent per position. Unset: as many as fit in the bytes of the input as a quality-90 JPEG."""
+    """Values sent per position. Unset: what fits in the input's bytes as a JPEG, or more if the features need it."""
     min_packets: int = Field(48, ge=1, le=4096)
     """A frame is spread over at least this many packets, so that no one burst takes it all. Each costs a header."""
     steps: int | None = Field(None, ge=1, le=1_000_000)

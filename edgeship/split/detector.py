@@ -30,7 +30,8 @@ class FrameLost(EdgeshipError):
 def conceal(concealer: Runner, interleaving: Interleaving, payloads: Mapping[int, bytes]) -> np.ndarray:
     codes, arrived = interleaving.codes(payloads)
     received = np.concatenate([levels(interleaving.bits).take(codes) * arrived, arrived], axis=-1)
-    return np.concatenate([concealer(tile[None])["features"] for tile in received])
+    tiles = [concealer(tile[None])["features"] for tile in received]
+    return tiles[0] if len(tiles) == 1 else np.concatenate(tiles)
 
 
 class SplitDetector:

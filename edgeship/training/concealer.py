@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from edgeship.graphs.frozen import FrozenGraph
 from edgeship.split.quantiser import Projection, level_step
-from edgeship.training.networks.layers import Layers, Weights
+from edgeship.training.networks.layers import Layers, Weights, convolve
 
 HIDDEN = 48
 REFINEMENTS = 2
@@ -15,6 +15,20 @@ QUIET = 0.01
 """The gain of layers that start out adding next to nothing."""
 LINEAR_RATE = 0.67
 """The projection and its inverse start near their best, so they learn at this share of the rate."""
+
+
+def _statistics(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each channel's mean and deviation, and the covariance of the standardised channels."""
+    rows = features.reshape(-1, features.shape[-1]).astype(np.float32)
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
+    deviation = np.maximum(deviation, deviation.mean() / 4 + 1e-6)
+    return mean, deviation, np.cov((rows - mean) / deviation, rowvar=False)
+
+
+def channels_holding(features: np.ndarray, share: float) -> int:
+    """The fewest channels in which a projection keeps this share of the features' variance."""
+    held = np.linalg.eigvalsh(_statistics(features)[2])[::-1].cumsum()
+    return int(np.searchsorted(held, share * held[-1])) + 1
 
 
 @dataclass(frozen=True)
@@ -29,10 +43,7 @@ class Codec:
     @classmethod
     def from_features(cls, features: np.ndarray, channels: int, bits: int) -> "Codec":
         """Starts as the principal components, mixed so that every value sent tells a little about the others."""
-        rows = features.reshape(-1, features.shape[-1]).astype(np.float32)
-        mean, deviation = rows.mean(axis=0), rows.std(axis=0)
-        deviation = np.maximum(deviation, deviation.mean() / 4 + 1e-6)
-        covariance = np.cov((rows - mean) / deviation, rowvar=False)
+        mean, deviation, covariance = _statistics(features)
         mixing = np.linalg.qr(np.random.default_rng(0).normal(size=(channels, channels)))[0]
         basis = np.linalg.eigh(covariance)[1][:, -channels:] @ mixing
         spread = np.sqrt(np.einsum("ck,cd,dk->k", basis, covariance, basis)) + 1e-6
@@ -68,9 +79,12 @@ class Codec:
             around = layers.conv(seen, f"around.{index}", None, 3, gain=1.0)
             hidden = seen + layers.conv(around, f"mix.{index}", HIDDEN, activation=tf.nn.relu, gain=1.0)
             estimate += lost * layers.conv(hidden, f"guess.{index}", self.channels, gain=QUIET / 10)
-        linear = self._linear.conv(estimate, "unproject", len(self.mean))
-        standard = linear + layers.conv(hidden, "detail", len(self.mean), gain=QUIET / 10)
-        return {"features": standard * self.deviation + self.mean}
+        # One convolution, with the scaling back folded in: the features are the largest tensor here.
+        linear = self._linear.kernel("unproject", (1, 1, self.channels, len(self.mean)))
+        detail = layers.kernel("detail", (1, 1, HIDDEN, len(self.mean)), gain=QUIET / 10)
+        kernel, bias = tf.concat([linear, detail], axis=2), layers.constant("detail.bias", len(self.mean), 0.0)
+        scaled = convolve(tf.concat([estimate, hidden], axis=-1), kernel * self.deviation)
+        return {"features": tf.nn.bias_add(scaled, bias * self.deviation + self.mean)}
 
     @property
     def _linear(self) -> Layers:

@@ -24,13 +24,13 @@ from edgeship.runtime.self_check import write_self_check
 from edgeship.settings import SplitSettings
 from edgeship.split.packets import Interleaving
 from edgeship.terminal import say
-from edgeship.training.concealer import Codec
+from edgeship.training.concealer import Codec, channels_holding
 from edgeship.training.concealer_fit import fit_codec
 
 FEATURE_BYTES = 256 << 20
 STATISTICS_ROWS = 200_000
-FEWEST_CHANNELS = 12
-"""Plain scenes make tiny JPEGs, but the detector still needs this many values per position."""
+VARIANCE_KEPT = 0.85
+"""Smooth scenes make small JPEGs, but may still have features that need more channels than those bytes allow."""
 USUAL_STEPS, FEWEST_STEPS = 1500, 200
 FITTING_MACS = 1e12
 """Caps the default number of steps, each of which runs the cloud half."""
@@ -41,15 +41,15 @@ def split(dataset: Path, model: Path, settings: SplitSettings, out: Path) -> Non
     examples, (spec, graph) = Dataset(dataset).examples("train"), load_model(model)
     cut = choose_cut(graph, settings.cut)
     edge, cloud = cut.halves(graph)
-    channels = _choose_channels(examples, spec, cut, settings)
-    interleaving = _interleaving(cut, channels, settings)
     steps = settings.steps or int(np.clip(FITTING_MACS / cut.cloud_macs, FEWEST_STEPS, USUAL_STEPS))
-    kilobytes = interleaving.frame_bytes / 1000
-    say(f"Splitting at {cut.name}: {channels} of {cut.shape[2]} channels, {kilobytes:.1f} kB an input.")
     inputs = sample_inputs(examples, spec, min(steps, max(1, FEATURE_BYTES // (2 * math.prod(cut.shape)))))
     features = np.concatenate([edge.run(each)["features"].astype(np.float16) for each in inputs])
-    few = spread(list(features), math.ceil(STATISTICS_ROWS / math.prod(cut.shape[:2])))
-    codec = Codec.from_features(np.stack(few), channels, settings.bits)
+    few = np.stack(spread(list(features), math.ceil(STATISTICS_ROWS / math.prod(cut.shape[:2]))))
+    channels = _choose_channels(examples, spec, cut, settings, channels_holding(few, VARIANCE_KEPT))
+    interleaving = _interleaving(cut, channels, settings)
+    kilobytes = interleaving.frame_bytes / 1000
+    say(f"Splitting at {cut.name}: {channels} of {cut.shape[2]} channels, {kilobytes:.1f} kB an input.")
+    codec = Codec.from_features(few, channels, settings.bits)
     fit_codec(codec, features, interleaving, steps, (cloud, spec))
     concealer = codec.concealer(cut.shape[:2])
     spec, projection = spec.model_copy(update={"target": "onnx-fp32"}), codec.projection()
@@ -69,8 +69,10 @@ def _interleaving(cut: Cut, channels: int, settings: SplitSettings) -> Interleav
     return Interleaving.of((1, *cut.shape[:2], channels), settings.bits, settings.min_packets)
 
 
-def _choose_channels(examples: Sequence[Example], spec: ModelSpec, cut: Cut, settings: SplitSettings) -> int:
-    """As many as fit in the bytes of the input as a JPEG, and in half the bytes of the whole tensor at 8 bits."""
+def _choose_channels(
+    examples: Sequence[Example], spec: ModelSpec, cut: Cut, settings: SplitSettings, needed: int
+) -> int:
+    """As many as fit in the bytes of the input as a JPEG, and in half the tensor's at 8 bits; at least `needed`."""
     available = cut.shape[2]
     if settings.channels and settings.channels > available:
         raise EdgeshipError(f"split.channels is {settings.channels}, but the cut {cut.name} has only {available}.")
@@ -82,4 +84,4 @@ def _choose_channels(examples: Sequence[Example], spec: ModelSpec, cut: Cut, set
     )
     budget = min(float(jpeg), math.prod(cut.shape) / 2)
     fitting = [count for count in range(1, available + 1) if _interleaving(cut, count, settings).frame_bytes <= budget]
-    return max([*fitting, min(FEWEST_CHANNELS, available)])
+    return max([*fitting, needed])
