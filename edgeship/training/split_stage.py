@@ -29,7 +29,7 @@ from edgeship.training.concealer_fit import fit_codec
 
 FEATURE_BYTES = 256 << 20
 STATISTICS_ROWS = 200_000
-VARIANCE_KEPT = 0.85
+VARIANCE_KEPT = 0.88
 """Smooth scenes make small JPEGs, but may still have features that need more channels than those bytes allow."""
 USUAL_STEPS, FEWEST_STEPS = 1500, 200
 FITTING_MACS = 1e12
