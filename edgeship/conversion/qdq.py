@@ -47,8 +47,13 @@ def with_qdq(model: onnx.ModelProto, ranges: Mapping[str, float], chosen: Callab
         if node.op_type == "Conv" and chosen(node.name):
             kernel = numpy_helper.to_array(constants[node.input[1]])
             node.input[0] = through_int8(node.input[0], np.array(ranges[node.input[0]]))
-            node.input[1] = through_int8(node.input[1], np.abs(kernel).max(axis=(1, 2, 3)))
+            # Each use of a shared kernel gets a copy: ONNX Runtime cannot load one whose int8 form is shared.
+            model.graph.initializer.append(numpy_helper.from_array(kernel, own := f"{node.name}/kernel"))
+            node.input[1] = through_int8(own, np.abs(kernel).max(axis=(1, 2, 3)))
         nodes.append(copy.deepcopy(node))
     del model.graph.node[:]
     model.graph.node.extend(nodes)
+    used = {name for node in nodes for name in node.input}
+    for name in constants.keys() - used:
+        model.graph.initializer.remove(constants[name])
     return model

@@ -135,3 +135,21 @@ def test_int8_keeps_just_enough_layers_in_floating_point(runtime, fragile, tmp_p
     assert "narrow" in kept.float_layers
     assert len(kept.float_layers) <= 4
     assert error(kept) <= 0.2
+
+
+def test_layers_that_share_a_kernel_can_be_int8(tmp_path):
+    random = np.random.default_rng(0)
+    kernel = random.normal(0, 0.3, (1, 1, 3, 3)).astype(np.float32)
+
+    def forward(x):
+        for name in ("first", "second", "third"):
+            with tf.name_scope(name):
+                x = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME"), np.float32([50, 60, 70])))
+        return {"scores": x}
+
+    job = Job(
+        FrozenGraph.trace(forward, (1, 8, 8, 3)), "int8", list(random.integers(0, 256, (2, 1, 8, 8, 3), np.uint8))
+    )
+    converter("tensorrt").export(job, tmp_path / "model.onnx")
+    found = own_or_proxy(tmp_path / "model.onnx", "onnx")(job.calibration[0])
+    assert output_error(found, job.graph.run(job.calibration[0])) < 0.3
