@@ -14,6 +14,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     field_serializer,
+    field_validator,
     model_validator,
 )
 from ruamel.yaml import YAML, YAMLError
@@ -22,6 +23,7 @@ from edgeship.errors import EdgeshipError, listing
 
 LARGEST_PARAMS_FILE = 1 << 20
 Share = Annotated[float, Field(ge=0, le=1)]
+ClassName = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
 TargetName = Literal[
     "onnx-fp32",
@@ -46,6 +48,21 @@ class IngestSettings(Section):
     """The share of images that chooses checkpoints and int8 layers, where the data names no such split."""
     test_share: float = Field(0.15, gt=0, lt=0.5)
     """The share of images that is reported and gated on, where the data names no such split."""
+    rename: dict[ClassName, ClassName] = {}
+    """New names by old name. Classes with one new name are merged."""
+    drop: tuple[ClassName, ...] = ()
+    """Classes whose boxes become background."""
+    ignore: tuple[ClassName, ...] = ()
+    """Classes whose boxes become regions that are neither object nor background."""
+    wrong_sizes: Literal["refuse", "rescale", "keep"] = "refuse"
+    """If labels give another size than the image's: `rescale` the boxes, as after resizing, or `keep` them."""
+    frames: Literal["detect", "all", "none"] = "detect"
+    """Which numbered series of images are a video's frames, to be kept in one split. `detect`: those that look so."""
+
+    @field_validator("drop", "ignore", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: Any) -> Any:
+        return [name.strip() for name in str(names).split(",")] if isinstance(names, str | int) else names or ()
 
 
 class TrainSettings(Section):

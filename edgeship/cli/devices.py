@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edgeship.cli.common import group
+from edgeship.cli.common import Out, group
 from edgeship.errors import EdgeshipError
 
 app, split = group(), group("Split inference: make the halves, serve one and send to it.")
@@ -36,6 +36,14 @@ def detect(
     frames = sources.Source(source)
     count = detect_all(Detector.load(engine, min_score, threads, runtime), frames, out, pictures)
     print(f"Wrote {count} {'line' if count == 1 else 'lines'} to {out}.", file=sys.stderr)
+
+
+@app.command()
+def prelabel(engine: Path, images: Path, out: Out, min_score: MinScore = None) -> None:
+    """Write Label Studio tasks with the model's predictions."""
+    from edgeship.ingest import prelabel
+
+    prelabel.prelabel(engine, images, out, min_score)
 
 
 @split.command()

@@ -9,12 +9,12 @@ from edgeship.cli.common import Out, Overrides, Params, group, quiet, settings_f
 from edgeship.errors import EdgeshipError
 
 app, pipeline = group(), group("Compile or run the Kubeflow pipeline.")
-Data = Annotated[Path | None, typer.Argument(help="A folder of images and labels. Default: a generated sample.")]
+Data = Annotated[Path | None, typer.Argument(help="A folder, a label file or a zip. Default: a generated sample.")]
 
 
 def _check_apart(data: Path | None, out: Path) -> None:
-    if data and not data.is_dir():
-        raise EdgeshipError(f"{data} is not a folder. Give the folder that holds the images and their labels.")
+    if data and not data.exists():
+        raise EdgeshipError(f"{data} does not exist. Give a folder of images and labels, a label file or a zip.")
     if data and out.resolve() == data.resolve():
         raise EdgeshipError(f"--out is the data folder {data} itself. Choose another.")
 
@@ -35,7 +35,7 @@ def run(data: Data = None, out: Out = Path("out"), params: Params = None, overri
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     data: Annotated[
-        Path | None, typer.Option(help="A folder of images and labels. Default: a generated sample.")
+        Path | None, typer.Option(help="A folder, a label file or a zip. Default: a generated sample.")
     ] = None,
 ) -> None:
     """Make a DVC project, for `dvc repro`."""

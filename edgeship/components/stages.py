@@ -126,7 +126,7 @@ def gate(
     from pathlib import Path
 
     from edgeship.evaluation.gate import gate
-    from edgeship.formats.scores import REPORT
+    from edgeship.formats.pages import REPORT
     from edgeship.settings import GateSettings
 
     folders, limits = [Path(score.path) for score in (model_score, *scores)], GateSettings.model_validate_json(settings)

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from pydantic_core import to_json
 
 from edgeship.errors import EdgeshipError
-from edgeship.formats.folders import folder_digest
-from edgeship.formats.record import Record
+from edgeship.formats.folders import files_digest, files_under
+from edgeship.formats.record import Frozen, Record
 
 SPLITS = ("train", "val", "test")
+NO_TRACK = -1
 Item = TypeVar("Item")
 
 
@@ -29,6 +31,23 @@ class Example:
     class_ids: np.ndarray
     ignored: np.ndarray
     """Per box: it is neither object nor background."""
+    video: str | None = None
+    frame: int | None = None
+    track_ids: np.ndarray | None = None
+    """Per box of a frame, or NO_TRACK."""
+
+
+class Blocks(Frozen):
+    """A video that runs through the splits in time, again every `cycle` frames."""
+
+    first: int
+    cycle: int
+
+
+class MadeSplits(Frozen):
+    shares: dict[str, float] = {}
+    """Of the splits that the data did not name."""
+    videos: dict[str, str | Blocks] = {}
 
 
 class DatasetInfo(Record):
@@ -39,8 +58,11 @@ class DatasetInfo(Record):
     digest: str
     images: dict[str, int]
     generated: bool = False
-    repairs: dict[str, list[str]] = {}
-    """Per kind of repair, the files that needed it."""
+    ignored_classes: tuple[str, ...] = ()
+    """Names whose boxes are regions ignored for every class. Their category ids follow those of `classes`."""
+    made_splits: MadeSplits = MadeSplits()
+    notes: dict[str, dict[str, int]] = {}
+    """Per kind of repair or omission, how often each file needed it."""
 
 
 class Dataset:
@@ -54,9 +76,11 @@ class Dataset:
         if not any(not annotation["iscrowd"] for annotation in coco["annotations"]):
             raise EdgeshipError(f"The {split} split of {self.folder} has no boxes. Label more images.")
         rows = defaultdict(list)
-        for annotation in coco["annotations"]:
-            rows[annotation["image_id"]].append([*annotation["bbox"], annotation["category_id"], annotation["iscrowd"]])
-        return [self._example(image, np.reshape(rows[image["id"]], (-1, 6))) for image in coco["images"]]
+        for each in coco["annotations"]:
+            class_id, track_id = each["category_id"] - 1, each.get("track_id", NO_TRACK)
+            for own in [class_id] if class_id < len(self.classes) else range(len(self.classes)):
+                rows[each["image_id"]].append([*each["bbox"], own, each["iscrowd"], track_id])
+        return [self._example(image, np.reshape(rows[image["id"]], (-1, 7))) for image in coco["images"]]
 
     def _example(self, image: dict[str, Any], rows: np.ndarray) -> Example:
         return Example(
@@ -64,58 +88,73 @@ class Dataset:
             source_name=image["source_name"],
             size=(image["height"], image["width"]),
             xyxy=np.hstack([rows[:, :2], rows[:, :2] + rows[:, 2:4]]).astype(np.float32),
-            class_ids=rows[:, 4].astype(np.int32) - 1,
+            class_ids=rows[:, 4].astype(np.int32),
             ignored=rows[:, 5] > 0,
+            video=image.get("video"),
+            frame=image.get("frame"),
+            track_ids=rows[:, 6].astype(int) if "video" in image else None,
         )
 
 
-def write_dataset(
-    folder: Path,
-    classes: Sequence[str],
-    splits: Mapping[str, Sequence[Example]],
-    repairs: dict[str, list[str]],
-    generated: bool,
-) -> DatasetInfo:
-    """The examples' images must already lie in `folder`."""
-    (folder / "annotations").mkdir()
+def write_dataset(folder: Path, splits: Mapping[str, Sequence[Example]], **fields: Any) -> DatasetInfo:
+    """The images must already lie in `folder`/images, named by their content. `fields` are those of DatasetInfo."""
+    info = DatasetInfo(digest="", images={split: len(splits[split]) for split in SPLITS}, **fields)
+    (annotations := folder / "annotations").mkdir()
     for split in SPLITS:
-        coco = to_coco(splits[split], classes)
-        for image, example in zip(coco["images"], splits[split], strict=True):
-            image["file_name"] = example.path.relative_to(folder).as_posix()
-        (folder / "annotations" / f"{split}.json").write_text(json.dumps(coco))
-    info = DatasetInfo(
-        classes=tuple(classes),
-        digest=folder_digest(folder),
-        images={split: len(splits[split]) for split in SPLITS},
-        generated=generated,
-        repairs=repairs,
-    )
+        coco = to_coco(splits[split], (*info.classes, *info.ignored_classes))
+        for category in coco["categories"][len(info.classes) :]:
+            category["supercategory"] = "ignored"
+        (annotations / f"{split}.json").write_bytes(to_json(coco, ensure_ascii=True))
+    info = info.model_copy(update={"digest": files_digest(folder, files_under(annotations))})
     info.write(folder)
     return info
 
 
 def to_coco(examples: Sequence[Example], classes: Sequence[str]) -> dict[str, Any]:
     """Ids count from 1, as COCO's tools expect."""
-    images = []
-    annotations: list[dict[str, Any]] = []
-    for image_id, example in enumerate(examples, 1):
-        height, width = example.size
-        images.append({"id": image_id, "source_name": example.source_name, "height": height, "width": width})
-        boxes = zip(example.xyxy.tolist(), example.class_ids.tolist(), example.ignored.tolist(), strict=True)
-        for (x0, y0, x1, y1), class_id, ignored in boxes:
-            bbox = [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)]
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image_id,
-                    "category_id": class_id + 1,
-                    "bbox": bbox,
-                    "area": round(bbox[2] * bbox[3], 2),
-                    "iscrowd": int(ignored),
-                }
-            )
     categories = [{"id": category_id, "name": name} for category_id, name in enumerate(classes, 1)]
-    return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+    images = [_coco_image(image_id, example) for image_id, example in enumerate(examples, 1)]
+    return {
+        "info": {},
+        "images": images,
+        "annotations": _coco_annotations(examples) if examples else [],
+        "categories": categories,
+    }
+
+
+def _coco_image(image_id: int, example: Example) -> dict[str, Any]:
+    return {
+        "id": image_id,
+        "file_name": f"images/{example.path.name}",
+        "source_name": example.source_name,
+        "height": example.size[0],
+        "width": example.size[1],
+        **({} if example.video is None else {"video": example.video, "frame": example.frame}),
+    }
+
+
+def _coco_annotations(examples: Sequence[Example]) -> list[dict[str, Any]]:
+    counts = [len(each.xyxy) for each in examples]
+    xyxy = np.concatenate([each.xyxy for each in examples], dtype=float)
+    xywh = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]]).round(2)
+    columns = (
+        np.repeat(np.arange(1, len(examples) + 1), counts),
+        np.concatenate([each.class_ids for each in examples]) + 1,
+        xywh,
+        (xywh[:, 2] * xywh[:, 3]).round(2),
+        np.concatenate([each.ignored for each in examples]).astype(int),
+    )
+    annotations = [
+        {"id": id_, "image_id": image_id, "category_id": category_id, "bbox": bbox, "area": area, "iscrowd": ignored}
+        for id_, (image_id, category_id, bbox, area, ignored) in enumerate(
+            zip(*(column.tolist() for column in columns), strict=True), 1
+        )
+    ]
+    for example, end in zip(examples, np.cumsum(counts).tolist(), strict=True):
+        for at, track_id in enumerate(() if example.track_ids is None else example.track_ids.tolist()):
+            if track_id != NO_TRACK:
+                annotations[end - len(example.xyxy) + at]["track_id"] = track_id
+    return annotations
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

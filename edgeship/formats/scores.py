@@ -12,7 +12,7 @@ JPEG = "jpeg-erasure-coded"
 ON_DEVICE = "on-device"
 BOXES_TO_JUDGE_A_CLASS = 20
 """With fewer, a class's AP is mostly noise."""
-SAMPLES, REPAIRS, REPORT = "samples.jpg", "repairs.jpg", "report.html"
+SAMPLES, REPAIRS = "samples.jpg", "repairs.jpg"
 
 
 class ClassAccuracy(Frozen):

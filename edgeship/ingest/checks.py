@@ -1,82 +1,162 @@
-"""Checks one labelled image against its pixels, and stores it upright."""
+"""The one path on which every format's boxes are checked against their images."""
 
-import shutil
-from collections.abc import Mapping
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from edgeship.errors import EdgeshipError
-from edgeship.formats.dataset import Example
-from edgeship.formats.images import read_rgb
+from edgeship.formats.dataset import NO_TRACK
+from edgeship.ingest.classes import Classes
+from edgeship.ingest.files import DataFiles
 from edgeship.ingest.labels import Findings, LabelledImage
+from edgeship.ingest.pixels import LARGEST_IMAGE_FILE, TURNED, Stored, store_image
+from edgeship.settings import IngestSettings
 
-MOST_PIXELS = 150_000_000
-PLAIN_FORMATS = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}
-
-
-def store_example(
-    labelled: LabelledImage, stem: Path, class_ids: Mapping[str, int], findings: Findings
-) -> Example | None:
-    """Returns None after noting a problem."""
-    try:
-        path, size = _store_upright(labelled, stem, findings)
-        _check_declared_size(labelled, size)
-    except EdgeshipError as error:
-        findings.problems.append(f"{labelled.label_file}: {error}")
-        return None
-    rows = [
-        (*box.xyxy, class_id, box.ignored)
-        for box in labelled.boxes
-        for class_id in ([class_ids[box.name]] if box.name and box.name in class_ids else class_ids.values())
-    ]
-    table = np.reshape(rows, (-1, 6))
-    xyxy, kept = _repair_boxes(table[:, :4], size, labelled.label_file, findings)
-    return Example(path, labelled.image.name, size, xyxy[kept], table[kept, 4].astype(int), table[kept, 5] > 0)
+THREADS = 4
+SMALL_IMAGE_BYTES = 8000
+"""Images this small are decoded sooner than threads can take turns."""
+IMAGES_PER_TASK = 32
+SAME_BOX_PIXELS = 1.5
+SAME_ASPECT = 0.02
 
 
-def _store_upright(labelled: LabelledImage, stem: Path, findings: Findings) -> tuple[Path, tuple[int, int]]:
-    """Plain files are copied. Others become PNG, so that every reader of the dataset sees the same pixels."""
-    try:
-        with Image.open(labelled.image) as image:
-            pixels, mode, suffix = image.width * image.height, image.mode, PLAIN_FORMATS.get(image.format or "")
-            turned = pixels <= MOST_PIXELS and image.getexif().get(ExifTags.Base.Orientation, 1) > 1
-    except Image.DecompressionBombError:
-        pixels = MOST_PIXELS + 1
-    except OSError:
-        raise EdgeshipError(f"{labelled.image.name} is damaged or is not an image. Replace or remove it.") from None
-    if pixels > MOST_PIXELS:
-        raise EdgeshipError(f"{labelled.image.name} has over {MOST_PIXELS // 10**6} megapixels. Cut it into parts.")
-    rgb = read_rgb(labelled.image)
-    if suffix and mode in ("RGB", "L") and not turned:
-        return Path(shutil.copyfile(labelled.image, stem.with_suffix(suffix))), rgb.shape[:2]
-    kind = "images were turned upright by their EXIF orientation" if turned else "images were converted to 8-bit RGB"
-    findings.repaired(kind, labelled.image.name)
-    Image.fromarray(rgb).save(stem.with_suffix(".png"), compress_level=1)
-    return stem.with_suffix(".png"), rgb.shape[:2]
+@dataclass(slots=True)
+class Checked:
+    labelled: LabelledImage
+    stored: Stored
+    rows: np.ndarray
+    """Per box: x0, y0, x1, y1, class id, ignored, track id."""
 
 
-def _check_declared_size(labelled: LabelledImage, size: tuple[int, int]) -> None:
-    if labelled.boxes and labelled.declared_size and labelled.declared_size != size:
-        height, width = labelled.declared_size
+def check_images(
+    images: Sequence[LabelledImage],
+    classes: Classes,
+    settings: IngestSettings,
+    files: DataFiles,
+    folder: Path,
+    findings: Findings,
+) -> list[Checked]:
+    """Stores the images in `folder`. Leaves out those that have a problem."""
+    pairs, scales = [], []
+    for image, stored in zip(images, _store_all(images, files, folder), strict=True):
+        if isinstance(stored, str):
+            findings.problem(image.shown_name, stored)
+            continue
+        if stored.change:
+            findings.note(stored.change, image.shown_name)
+        try:
+            scales.append(_scale(image, stored, settings, findings))
+            pairs.append((image, stored))
+        except EdgeshipError as error:
+            findings.problem(image.label_file, error)
+    rows = _repaired_rows(pairs, np.reshape(scales, (-1, 2)), classes, findings)
+    return _once_each([Checked(*pair, own) for pair, own in zip(pairs, rows, strict=False)], findings)
+
+
+def _store_all(images: Sequence[LabelledImage], files: DataFiles, folder: Path) -> list[Stored | str]:
+    def store(image: LabelledImage) -> Stored | str:
+        try:
+            return store_image(files.read(image.image, LARGEST_IMAGE_FILE), destination)
+        except EdgeshipError as error:
+            return str(error)
+
+    destination = str(folder)
+    sample = [Path(files.path(image.image)).stat().st_size for image in images[:: len(images) // 20 + 1]]
+    tasks = (images[start : start + IMAGES_PER_TASK] for start in range(0, len(images), IMAGES_PER_TASK))
+    with ThreadPoolExecutor(THREADS if np.mean(sample) > SMALL_IMAGE_BYTES else 1) as pool:
+        return list(chain.from_iterable(pool.map(lambda task: list(map(store, task)), tasks)))
+
+
+def _scale(image: LabelledImage, stored: Stored, settings: IngestSettings, findings: Findings) -> tuple[float, float]:
+    """Pixels per unit of the labels, across and down."""
+    height, width = stored.size
+    plain = (width, height) if image.relative else (1, 1)
+    if not image.boxes or image.declared_size in (None, stored.size):
+        return plain
+    declared_height, declared_width = image.declared_size or stored.size
+    if min(declared_height, declared_width) <= 0:
+        findings.note("images had a size of zero in their labels, so their own was used", image.shown_name)
+        return plain
+    same_shape = abs(declared_width * height / (declared_height * width) - 1) < SAME_ASPECT
+    if settings.wrong_sizes == "refuse" and not (image.relative and same_shape):
+        cause = " once turned by its EXIF orientation" if stored.change == TURNED else ""
         raise EdgeshipError(
-            f"gives the size {width}x{height}, but {labelled.image.name} is {size[1]}x{size[0]}, so the boxes "
-            "may not fit it. Correct the size, or use the image that was labelled."
+            f"gives the size {declared_width:g}x{declared_height:g}, but {image.shown_name} is {width}x{height}"
+            f"{cause}, so the boxes may not fit it. Correct the size, or set ingest.wrong_sizes."
+        )
+    if settings.wrong_sizes == "rescale" or image.relative:
+        findings.note("images differ in size from their labels, whose boxes were scaled to them", image.shown_name)
+        return plain if image.relative else (width / declared_width, height / declared_height)
+    findings.note("images differ in size from their labels, whose boxes were taken as they are", image.shown_name)
+    return plain
+
+
+def _repaired_rows(
+    pairs: Sequence[tuple[LabelledImage, Stored]], scales: np.ndarray, classes: Classes, findings: Findings
+) -> list[np.ndarray]:
+    """All boxes go through as one table, since NumPy's overhead per image would outweigh the work."""
+    for image, _ in pairs:
+        if len(distinct := dict.fromkeys(image.boxes)) < len(image.boxes):
+            findings.note(
+                "boxes repeated another exactly, and were left out", image.shown_name, len(image.boxes) - len(distinct)
+            )
+            image.boxes = list(distinct)
+    owners = np.repeat(np.arange(len(pairs)), [len(image.boxes) for image, _ in pairs])
+    values = (
+        (x0, y0, x1, y1, classes.ids.get(name, -1), ignored, NO_TRACK if track_id is None else track_id)
+        for image, _ in pairs
+        for name, x0, y0, x1, y1, ignored, track_id in image.boxes
+    )
+    table = np.fromiter(chain.from_iterable(values), float, 7 * len(owners)).reshape(-1, 7)
+    table[table[:, 4] >= len(classes.learned), 5] = True
+    xyxy = table[:, :4] * np.tile(scales, 2)[owners]
+    frames = np.tile(np.reshape([stored.size[::-1] for _, stored in pairs], (-1, 2)), 2)[owners]
+    ordered = np.hstack([np.minimum(xyxy[:, :2], xyxy[:, 2:]), np.maximum(xyxy[:, :2], xyxy[:, 2:])])
+    table[:, :4] = clipped = ordered.clip(0, frames).round(2)
+    wanted, has_area = table[:, 4] >= 0, (clipped[:, 2:] > clipped[:, :2]).all(axis=1)
+    for kind, boxes in {
+        "boxes of the classes in ingest.drop were left out": ~wanted,
+        "boxes had their reversed corners put in order": wanted & has_area & (ordered != xyxy).any(axis=1),
+        "boxes were clipped to the image": wanted & has_area & (np.abs(clipped - ordered) > 0.01).any(axis=1),
+        "boxes with no area in the image were left out": wanted & ~has_area,
+        "boxes are ignored regions: neither object nor background": wanted & has_area & (table[:, 5] > 0),
+    }.items():
+        for owner, count in zip(*np.unique(owners[boxes], return_counts=True), strict=True):
+            findings.note(kind, pairs[owner][0].shown_name, int(count))
+    if has_area.any() and ordered.max() < 1.5:
+        findings.problem(pairs[owners[0]][0].label_file, "has fractions of the image where this format has pixels.")
+    for image, _ in pairs:
+        image.boxes = []
+    kept = wanted & has_area
+    return np.split(table[kept], np.searchsorted(owners[kept], np.arange(1, len(pairs))))
+
+
+def _once_each(images: list[Checked], findings: Findings) -> list[Checked]:
+    """Labels are often kept in two formats, or in one file for all images and one per split."""
+    firsts: dict[str, Checked] = {}
+    for image in images:
+        if (first := firsts.setdefault(image.labelled.image, image)) is image:
+            continue
+        own, other = image.labelled, first.labelled
+        if not _same_boxes(image.rows, first.rows):
+            findings.problem(
+                own.label_file,
+                f"labels {own.shown_name} unlike {other.label_file}. Remove one, or give the right label file as DATA.",
+            )
+        findings.note("images were labelled twice in the same way, and are kept once", own.shown_name)
+        other.split = max(own.split, other.split, key=[None, "train", "val", "test"].index)
+    return list(firsts.values())
+
+
+def _same_boxes(first: np.ndarray, second: np.ndarray) -> bool:
+    def covers(these: np.ndarray, those: np.ndarray) -> bool:
+        return all(
+            ((np.abs(these[:, :4] - row[:4]).max(axis=1) <= SAME_BOX_PIXELS) & (these[:, 4] == row[4])).any()
+            for row in those
         )
 
-
-def _repair_boxes(
-    xyxy: np.ndarray, size: tuple[int, int], file: str, findings: Findings
-) -> tuple[np.ndarray, np.ndarray]:
-    ordered = np.hstack([np.minimum(xyxy[:, :2], xyxy[:, 2:]), np.maximum(xyxy[:, :2], xyxy[:, 2:])])
-    clipped = ordered.clip(0, size[::-1] * 2)
-    kept = (clipped[:, 2] > clipped[:, 0]) & (clipped[:, 3] > clipped[:, 1])
-    for kind, boxes in {
-        "boxes had their reversed corners put in order": (ordered != xyxy).any(axis=1),
-        "boxes were clipped to the image": (clipped != ordered).any(axis=1) & kept,
-        "boxes with no area in the image were left out": ~kept,
-    }.items():
-        for _ in range(boxes.sum()):
-            findings.repaired(kind, file)
-    return clipped, kept
+    return len(first) == len(second) and covers(first, second) and covers(second, first)

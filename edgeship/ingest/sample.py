@@ -13,7 +13,7 @@ import numpy as np
 from edgeship.formats.folders import whole_folder
 from edgeship.formats.images import encode_jpeg
 from edgeship.ingest.labels import Box
-from edgeship.ingest.voc import CORNERS
+from edgeship.ingest.readers.voc import CORNERS
 
 GENERATED_NOTE = "GENERATED.txt"
 HEIGHT, WIDTH = 256, 320
@@ -54,7 +54,7 @@ def draw_scene(random: np.random.Generator) -> tuple[np.ndarray, list[Box]]:
         outline = _draw_shape(scene, name, centre, zoom, random)
         if name in CLASSES:
             x0, y0, x1, y1 = np.concatenate([outline.min(axis=0), outline.max(axis=0)]).clip(0, (WIDTH, HEIGHT) * 2)
-            boxes.append(Box(name, (x0, y0, x1, y1)))
+            boxes.append(Box(name, x0, y0, x1, y1))
     for _ in range(random.integers(4, 14)):
         centre = random.uniform(0, (WIDTH, HEIGHT)).astype(int).tolist()
         cv2.circle(
@@ -110,6 +110,6 @@ def _write_voc(path: Path, boxes: list[Box]) -> None:
         element = SubElement(root, "object")
         SubElement(element, "name").text = box.name
         bndbox = SubElement(element, "bndbox")
-        for corner, value in zip(CORNERS, box.xyxy, strict=True):
+        for corner, value in zip(CORNERS, box[1:5], strict=True):
             SubElement(bndbox, corner).text = f"{value:.1f}"
     ElementTree(root).write(path)

@@ -1,67 +1,115 @@
 """The ingest stage."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import gc
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edgeship.errors import EdgeshipError
-from edgeship.formats.dataset import SPLITS, DatasetInfo, Example, write_dataset
+from edgeship.formats.dataset import SPLITS, DatasetInfo, Example, MadeSplits, write_dataset
 from edgeship.formats.folders import whole_folder
-from edgeship.formats.images import IMAGE_SUFFIXES
-from edgeship.ingest.checks import store_example
-from edgeship.ingest.files import DataFiles
+from edgeship.ingest.archive import unpack
+from edgeship.ingest.checks import Checked, check_images
+from edgeship.ingest.classes import choose_classes
+from edgeship.ingest.files import DataFiles, is_archive
+from edgeship.ingest.footage import mark_frames
+from edgeship.ingest.given_splits import mark_given_splits
 from edgeship.ingest.labels import Findings, LabelledImage
+from edgeship.ingest.names import name_of
+from edgeship.ingest.readers.detect import FORMATS, read_labels
+from edgeship.ingest.readers.reading import Reading
+from edgeship.ingest.report import summarise, write_report
 from edgeship.ingest.sample import GENERATED_NOTE
-from edgeship.ingest.splits import assign_splits
-from edgeship.ingest.voc import read_voc
+from edgeship.ingest.splits import leave_out_copies, make_splits
 from edgeship.settings import IngestSettings
-from edgeship.terminal import say
 
 
 def ingest(data: Path, settings: IngestSettings, out: Path) -> None:
-    files, findings = DataFiles(data), Findings()
-    images = read_voc(files, findings)
-    classes = sorted({box.name for image in images for box in image.boxes if box.name and not box.ignored})
-    if not classes:
+    findings, earlier = Findings(), _earlier_splits(out)
+    with whole_folder(out, data) as folder, _scratch(folder) as scratch, _no_garbage_collection():
+        files = DataFiles(unpack(data, scratch) if is_archive(data) else data)
+        labelled = _read(Reading(files, findings, scratch), data)
+        classes = choose_classes(labelled, settings, findings)
+        (store := folder / "images").mkdir()
+        images = check_images(labelled, classes, settings, files, store, findings)
         findings.raise_problems(data)
-        raise EdgeshipError(f"{data} holds no Pascal VOC boxes. Expected one .xml file with <object>s per image.")
-    _check_pairing(images, files, findings)
-    assign_splits(images, settings, findings)
-    with whole_folder(out, data) as folder:
-        splits = _store(images, classes, folder / "images", findings)
-        findings.raise_problems(data)
-        repairs = {kind: sorted(names) for kind, names in sorted(findings.repairs.items())}
-        info = write_dataset(folder, classes, splits, repairs, generated=(data / GENERATED_NOTE).is_file())
-    _summarise(info)
-
-
-def _check_pairing(images: Sequence[LabelledImage], files: DataFiles, findings: Findings) -> None:
-    labelled: dict[Path, str] = {}
-    for image in images:
-        if (first := labelled.setdefault(image.image, image.label_file)) != image.label_file:
-            findings.problems.append(f"{image.label_file}: labels the same image as {first}. Remove one of them.")
-    for path in files.with_suffix(*IMAGE_SUFFIXES):
-        if path not in labelled:
-            findings.repaired("images with no label file were left out", files.name(path))
-
-
-def _store(
-    images: Sequence[LabelledImage], classes: Sequence[str], folder: Path, findings: Findings
-) -> dict[str, list[Example]]:
-    folder.mkdir()
-    class_ids = {name: class_id for class_id, name in enumerate(classes)}
-    with ThreadPoolExecutor(4) as pool:
-        examples = list(
-            pool.map(lambda at: store_example(images[at], folder / f"{at:06}", class_ids, findings), range(len(images)))
+        if not any((image.rows[:, 5] == 0).any() for image in images):
+            raise EdgeshipError(f"The labels in {data} hold no box to learn from: all are empty, ignored or dropped.")
+        mark_frames(images, settings, findings)
+        made = make_splits(images, settings, earlier, findings)
+        leave_out_copies(images, made, store, findings)
+        splits = _examples(images, store)
+        info = write_dataset(
+            folder,
+            splits,
+            classes=classes.learned,
+            ignored_classes=classes.ignored,
+            made_splits=made,
+            notes={kind: dict(sorted(own.items())) for kind, own in sorted(findings.notes.items()) if own},
+            generated=GENERATED_NOTE in files.names,
         )
-    stored = list(zip(images, examples, strict=True))
-    return {split: [example for image, example in stored if example and image.split == split] for split in SPLITS}
+        missing = write_report(folder, info, splits)
+    summarise(info, missing, out)
 
 
-def _summarise(info: DatasetInfo) -> None:
-    counts = ", ".join(f"{count} {split}" for split, count in info.images.items())
-    say(f"Ingested {'generated ' if info.generated else ''}images: {counts}. Classes: {', '.join(info.classes)}.")
-    for kind, files in info.repairs.items():
-        names = list(dict.fromkeys(files))
-        more = f" and {len(names) - 3} more, named in dataset.json" if len(names) > 3 else ""
-        say(f"  {len(files)} {kind}: {', '.join(names[:3])}{more}")
+def _earlier_splits(out: Path) -> MadeSplits | None:
+    with suppress(EdgeshipError):
+        return DatasetInfo.read(out).made_splits
+    return None
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """Beside the output: the system's temporary folder is often too small for a dataset."""
+    (scratch := folder / "scratch").mkdir()
+    yield scratch
+    shutil.rmtree(scratch)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Boxes form no cycles, and searching a million of them again and again would take a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def _read(reading: Reading, data: Path) -> list[LabelledImage]:
+    images, findings = read_labels(reading), reading.findings
+    if not images:
+        findings.raise_problems(data)
+        seen = "".join(f"\n  {kind}: {', '.join(list(own)[:3])}" for kind, own in findings.notes.items() if own)
+        raise EdgeshipError(f"{data} holds no labels that can be used. edgeship reads {FORMATS}.{seen}")
+    mark_given_splits(images, reading)
+    labelled = {image.image for image in images}
+    for name in reading.finder.images:
+        if name not in labelled:
+            findings.note("images with no labels were left out", name)
+    return images
+
+
+def _examples(images: Sequence[Checked], store: Path) -> dict[str, list[Example]]:
+    """Also removes the files of the images that were left out."""
+    splits: dict[str, list[Example]] = {split: [] for split in SPLITS}
+    for image in images:
+        labelled, rows = image.labelled, image.rows
+        if labelled.split:
+            example = Example(
+                path=store / image.stored.file,
+                source_name=name_of(labelled.shown_name),
+                size=image.stored.size,
+                xyxy=rows[:, :4],
+                class_ids=rows[:, 4].astype(int),
+                ignored=rows[:, 5] > 0,
+                video=labelled.video,
+                frame=labelled.frame,
+                track_ids=rows[:, 6].astype(int) if labelled.video else None,
+            )
+            splits[labelled.split].append(example)
+    kept = {image.stored.file for image in images if image.labelled.split}
+    for file in {image.stored.file for image in images} - kept:
+        (store / file).unlink()
+    return splits

@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edgeship.errors import EdgeshipError
+from edgeship.ingest.files import data_root
 from edgeship.pipelines.params_file import default_params
 from edgeship.pipelines.stage_code import PACKAGE, STAGE_CODE
 from edgeship.terminal import say
@@ -17,7 +18,7 @@ PACKAGE_LINK = Path(".edgeship/package")
 IGNORED = {".gitignore": ("/out/", "/.edgeship/", "/mlflow.db*"), ".dvcignore": ("__pycache__",)}
 
 
-def dvc_yaml(data: str | None, package: str | None = None) -> str:
+def dvc_yaml(data: str | None, package: str | None = None, root: str | None = None) -> str:
     """With no `package`, the stages depend on the installed one, through a link that the first stage makes."""
     loader = PackageLoader("edgeship.pipelines", ".")
     environment = Environment(loader=loader, undefined=StrictUndefined, keep_trailing_newline=True, trim_blocks=True)
@@ -27,18 +28,16 @@ def dvc_yaml(data: str | None, package: str | None = None) -> str:
         for stage, parts in STAGE_CODE.items()
     }
     return environment.get_template("dvc.yaml.jinja").render(
-        data=data, code=code, link=None if package else PACKAGE_LINK.as_posix()
+        data=data, root=root, code=code, link=None if package else PACKAGE_LINK.as_posix()
     )
 
 
 def init_project(folder: Path, data: Path | None) -> None:
     if (folder / "dvc.yaml").exists():
         raise EdgeshipError(f"{folder} already has a dvc.yaml. Choose another folder, or move that file.")
-    if data and not data.is_dir():
-        raise EdgeshipError(f"{data} is not a folder. Give the folder that holds the images and their labels.")
-    if data and folder.resolve().is_relative_to(data.resolve()):
+    if data and folder.resolve().is_relative_to(data_root(data).resolve()):
         raise EdgeshipError(
-            f"{folder} lies inside the data folder {data}, so every run would change the data. Choose another."
+            f"{folder} lies inside the data in {data_root(data)}, so every run would change it. Choose another."
         )
     if data and "${" in str(data.resolve()):
         raise EdgeshipError(f"DVC would read the ${{ in {data} as a variable. Rename that folder.")
@@ -50,7 +49,8 @@ def init_project(folder: Path, data: Path | None) -> None:
             file.write("".join(f"\n{pattern}" for pattern in patterns) + "\n")
     if not (folder / "params.yaml").exists():
         (folder / "params.yaml").write_text(default_params(), encoding="utf-8")
-    (folder / "dvc.yaml").write_text(dvc_yaml(_seen_from(folder, data) if data else None), encoding="utf-8")
+    source, root = (_seen_from(folder, data), _seen_from(folder, data_root(data))) if data else (None, None)
+    (folder / "dvc.yaml").write_text(dvc_yaml(source, root=root), encoding="utf-8")
     say(f"Made a DVC project in {folder}. Edit params.yaml there if you like, and run `dvc repro`.")
 
 

@@ -8,7 +8,7 @@ from kfp import compiler, dsl
 
 from edgeship.components import stages
 from edgeship.formats.folders import file_digest, folder_digest, text_digest, whole_file
-from edgeship.ingest.files import DataFiles
+from edgeship.ingest.files import data_digest
 from edgeship.pipelines.stage_code import code_digest
 from edgeship.settings import Settings
 
@@ -81,7 +81,7 @@ def arguments(data: Path | None, settings: Settings) -> dict[str, Any]:
     train = settings.train
     return {
         "data": str(data.absolute()) if data else "",
-        "data_digest": text_digest([code_digest("ingest"), DataFiles(data).digest() if data and data.is_dir() else ""]),
+        "data_digest": text_digest([code_digest("ingest"), data_digest(data) if data and data.exists() else ""]),
         "train_digest": _digest(
             "train", train.weights, train.start_from, train.pipeline_config, train.exported_model, train.label_map
         ),

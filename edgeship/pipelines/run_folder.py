@@ -5,7 +5,8 @@ from pathlib import Path
 
 from edgeship.evaluation.tables import engine_table
 from edgeship.formats.folders import check_replaceable, is_output, remove_output
-from edgeship.formats.scores import OURS, REPORT, Evaluation
+from edgeship.formats.pages import REPORT
+from edgeship.formats.scores import OURS, Evaluation
 from edgeship.terminal import say, say_table
 
 LOG = "run.log"

@@ -11,7 +11,7 @@ STAGE_CODE = {
     stage: (*own, *_EVERY_STAGE)
     for stage, own in {
         "sample": ("ingest",),
-        "ingest": ("ingest",),
+        "ingest": ("ingest", "runtime"),
         "train": ("training", "graphs", "metrics", "runtime", "registry/layout.py"),
         "split": ("training", "graphs", "runtime", "split"),
         "convert": ("conversion", "graphs", "metrics", "runtime"),

@@ -28,6 +28,7 @@ class Source:
         if not path.exists():
             raise EdgeshipError(f"{path} does not exist. Give an image, a folder of images or a video.")
         self.path = path
+        self.is_video = path.is_file() and path.suffix.lower() not in IMAGE_SUFFIXES
         self.files = _images_under(path) if path.is_dir() else [path]
         self.unreadable: list[str] = []
         """What was wrong with the images of a folder that were passed over."""
@@ -35,8 +36,7 @@ class Source:
             raise EdgeshipError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
 
     def __iter__(self) -> Iterator[Picture]:
-        is_video = self.path.is_file() and self.path.suffix.lower() not in IMAGE_SUFFIXES
-        pictures = self._frames() if is_video else self._images()
+        pictures = self._frames() if self.is_video else self._images()
         with ThreadPoolExecutor(1) as pool:
             ahead = deque(pool.submit(next, pictures, None) for _ in range(FRAMES_AHEAD))
             while picture := ahead.popleft().result():

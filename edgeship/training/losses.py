@@ -34,10 +34,14 @@ class Anchors:
         centres, halves = cxcywh[:, 1::-1], cxcywh[:, :1:-1] / 2
         return cls(np.hstack([centres - halves, centres + halves]), rule.box_scales, 0.75 * rule.levels[0].stride[0])
 
+    @property
+    def centres(self) -> np.ndarray:
+        return ((self.yxyx[:, :2] + self.yxyx[:, 2:]) / 2).T
+
     def inside(self, yxyx: tf.Tensor) -> tf.Tensor:
         """Batch × boxes × anchors."""
         y0, x0, y1, x1 = tf.split(yxyx, 4, axis=-1)
-        y, x = ((self.yxyx[:, :2] + self.yxyx[:, 2:]) / 2).T
+        y, x = self.centres
         return (tf.abs(y - (y0 + y1) / 2) <= tf.maximum((y1 - y0) / 2, self.reach)) & (
             tf.abs(x - (x0 + x1) / 2) <= tf.maximum((x1 - x0) / 2, self.reach)
         )
@@ -45,7 +49,7 @@ class Anchors:
     def misfit(self, yxyx: tf.Tensor) -> tf.Tensor:
         """Batch × boxes × anchors: how far apart they are in place and in size, relative to the box."""
         y0, x0, y1, x1 = tf.split(yxyx, 4, axis=-1)
-        y, x = ((self.yxyx[:, :2] + self.yxyx[:, 2:]) / 2).T
+        y, x = self.centres
         height, width = tf.maximum(y1 - y0, 1), tf.maximum(x1 - x0, 1)
         distance = tf.square((y - (y0 + y1) / 2) / height) + tf.square((x - (x0 + x1) / 2) / width)
         areas = (self.yxyx[:, 2:] - self.yxyx[:, :2]).prod(axis=1)

@@ -14,7 +14,7 @@ from edgeship.settings import TrainSettings
 from edgeship.training.networks import NETWORKS
 
 # Sides of boxes, in input pixels.
-COMFORTABLE_SIDE = 16
+COMFORTABLE_SIDE = 20
 SMALLEST_SIDE_FOR_STRIDE_8 = 14
 SMALLEST_SIDE = 8
 LARGEST_SIDE_FOR_STRIDE_32 = 256
@@ -76,7 +76,7 @@ def choose_recipe(examples: Sequence[Example], spec: ModelSpec, settings: TrainS
         # Decoding a large frame costs more than a step, so each one yields several crops.
         crops_per_image=int(np.clip(round(np.median(pixels) / crop**2 / 8), 1, max(1, batch_size // 4))),
         # More data earns more steps, but fewer passes over it.
-        steps=settings.steps or int(np.clip(round(1900 * (sum(pixels) / 16e6) ** 0.55, -2), 600, 60_000)),
+        steps=settings.steps or int(np.clip(round(1650 * (sum(pixels) / 25e6) ** 0.7, -2), 600, 60_000)),
         learning_rate=settings.learning_rate or network.learning_rate,
         flip_vertical=settings.flip_vertical,
         seed=settings.seed,

@@ -132,8 +132,8 @@ def test_the_checkouts_own_dvc_files_are_current():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["run", "missing"], "missing is not a folder"),
-        (["run", "."], "holds no Pascal VOC boxes"),
+        (["run", "missing"], "missing does not exist"),
+        (["run", "."], "holds no labels"),
         (["run", "--params", "missing.yaml"], "missing.yaml: No such file"),
         (["run", "--set", "push.reference=nowhere"], "HOST/NAME:TAG"),
         (["detect", ".", "missing.jpg", "--out", "a.jsonl"], "missing.jpg does not exist"),

@@ -16,12 +16,13 @@ from edgeship.errors import EdgeshipError
 from edgeship.formats.dataset import Dataset
 from edgeship.formats.folders import beside, files_digest, text_digest
 from edgeship.formats.model import TrainingLog
+from edgeship.formats.text import read_text
+from edgeship.formats.text_proto import fields, value
 from edgeship.settings import TrainSettings
 from edgeship.terminal import progress, say
 from edgeship.training.model_folder import write_model
 from edgeship.training.od_api.exported import import_export
 from edgeship.training.od_api.records import write_label_map, write_records
-from edgeship.training.od_api.text_proto import fields, read_text, value
 
 DRIVER = Path(__file__).with_name("driver.py")
 APPLY = {"pipeline_config", "python", "steps", "seed", "exported_model", "label_map"}

@@ -12,9 +12,9 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from edgeship.errors import EdgeshipError
 from edgeship.formats.model import SAVED_MODEL, AnchorLevel, AnchorRule, ModelSpec, Plan, Size
+from edgeship.formats.text_proto import Field, fields, read_label_map, value
 from edgeship.graphs.frozen import FrozenGraph, load_signature
 from edgeship.runtime.anchors import anchors_cxcywh
-from edgeship.training.od_api.text_proto import Field, fields, read_label_map, value
 
 SCOPE = "StatefulPartitionedCall"
 BOXES, LOGITS = f"{SCOPE}/concat", f"{SCOPE}/concat_1"

@@ -8,10 +8,10 @@ import pytest
 from edgeship import Detector, EdgeshipError
 from edgeship.formats.images import read_rgb
 from edgeship.formats.scores import Evaluation
+from edgeship.formats.text_proto import read_label_map
 from edgeship.graphs.frozen import load_signature
 from edgeship.settings import TrainSettings
 from edgeship.training.od_api.records import write_label_map
-from edgeship.training.od_api.text_proto import read_label_map
 from edgeship.training.stage import train
 from tests.experiments.runs import recorded_runs
 from tests.support import QUICK, ROOT, edgeship, needs

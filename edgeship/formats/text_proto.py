@@ -7,19 +7,10 @@ from pathlib import Path
 from google.protobuf import text_format  # type: ignore[import-untyped]
 
 from edgeship.errors import EdgeshipError
+from edgeship.formats.text import read_text
 
-LARGEST_FILE = 16 << 20
 Field = tuple[tuple[str, ...], int, str]
 """The path of names down to a value, the number of its top-level message, and the value as text."""
-
-
-def read_text(path: Path) -> str:
-    if path.stat().st_size > LARGEST_FILE:
-        raise EdgeshipError(f"{path} is over {LARGEST_FILE >> 20} MB, too large for a config or a label map.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise EdgeshipError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def fields(path: Path) -> list[Field]:

@@ -1,0 +1,1 @@
+"""One reader per label format. Each knows its own files, and passes over all others."""
