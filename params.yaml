@@ -5,6 +5,16 @@ ingest:
   val_share: 0.15
   # The share of images that is reported and gated on, where the data names no such split.
   test_share: 0.15
+  # New names by old name. Classes with one new name are merged.
+  rename: {}
+  # Classes whose boxes become background.
+  drop: []
+  # Classes whose boxes become regions that are neither object nor background.
+  ignore: []
+  # If labels give another size than the image's: `rescale` the boxes, as after resizing, or `keep` them.
+  wrong_sizes: "refuse"
+  # Which numbered series of images are a video's frames, to be kept in one split. `detect`: those that look so.
+  frames: "detect"
 
 train:
   # The backbone and its head.
@@ -88,6 +98,14 @@ gate:
   max_drop: 0.02
   # The mAP50 that split inference may lose at the highest packet-loss rate.
   max_loss_drop: 0.1
+  # The median time from a frame to its boxes, on the machine that scores the engine. Unset: no limit.
+  max_milliseconds: null
+  # The size of an engine's graph. Unset: no limit.
+  max_megabytes: null
+  # A folder, a registry reference, `champion` or `none`. Unset: the release that push.reference would replace.
+  in_service: null
+  # A significant loss of mAP50-95 against the model in service stops the release if it is larger than this.
+  max_regression: 0.02
   # Per target, limits that replace those above.
   targets: {}
 
@@ -96,3 +114,15 @@ push:
   reference: null
   # Talk to the registry without TLS.
   plain_http: false
+  # A private key's PEM file, to sign the release with.
+  key: null
+
+kubeflow:
+  # The image that the tasks run in. Unset: $EDGESHIP_IMAGE, or else edgeship:VERSION.
+  image: null
+  # By stage or by target: its `cpus`, `gigabytes`, `gpus`, node `selector` and `image`.
+  nodes: {}
+  # How often a task that failed is tried again.
+  retries: 2
+  # A volume claim to mount at /data, for data and for the files that settings name.
+  volume: null

@@ -25,13 +25,24 @@ def generate(root: Path, count: int, width: int, height: int) -> None:
     """The same images and boxes in each format, laid out as Datumaro needs them."""
     random = np.random.default_rng(0)
     images = {"COCO": "images/train", "VOC": "JPEGImages", "YOLO": "obj_train_data"}
-    for folder in (*(f"{kind}/{own}" for kind, own in images.items()), "COCO/annotations", "VOC/Annotations", "VOC/ImageSets/Main"):
+    for folder in (
+        *(f"{kind}/{own}" for kind, own in images.items()),
+        "COCO/annotations",
+        "VOC/Annotations",
+        "VOC/ImageSets/Main",
+    ):
         (root / folder).mkdir(parents=True)
-    coco = {"images": [], "annotations": [], "categories": [{"id": at, "name": name} for at, name in enumerate(CLASSES, 1)]}
+    coco = {
+        "images": [],
+        "annotations": [],
+        "categories": [{"id": at, "name": name} for at, name in enumerate(CLASSES, 1)],
+    }
     names, grain = [f"{number:06}" for number in range(count)], random.integers(0, 24, (height, width, 3), np.uint8)
     for number, name in enumerate(names):
         first = root / f"COCO/{images['COCO']}/{name}.jpg"
-        first.write_bytes(encode_jpeg(cv2.resize(random.integers(0, 230, (12, 16, 3), np.uint8), (width, height)) + grain, 85))
+        first.write_bytes(
+            encode_jpeg(cv2.resize(random.integers(0, 230, (12, 16, 3), np.uint8), (width, height)) + grain, 85)
+        )
         for kind in ("VOC", "YOLO"):
             os.link(first, root / kind / images[kind] / first.name)
         coco["images"].append({"id": number + 1, "file_name": first.name, "width": width, "height": height})
@@ -39,12 +50,18 @@ def generate(root: Path, count: int, width: int, height: int) -> None:
         for class_id, (x, y, w, h) in enumerate(random.integers(4, height // 2, (BOXES_PER_IMAGE, 4)).tolist()):
             class_id %= len(CLASSES)
             annotation = {"image_id": number + 1, "category_id": class_id + 1, "bbox": [x, y, w, h], "iscrowd": 0}
-            coco["annotations"].append({"id": len(coco["annotations"]) + 1, "area": w * h, "segmentation": [], **annotation})
+            coco["annotations"].append(
+                {"id": len(coco["annotations"]) + 1, "area": w * h, "segmentation": [], **annotation}
+            )
             corners = f"<xmin>{x}</xmin><ymin>{y}</ymin><xmax>{x + w}</xmax><ymax>{y + h}</ymax>"
             objects += f"<object><name>{CLASSES[class_id]}</name><bndbox>{corners}</bndbox></object>"
-            rows += f"{class_id} {(x + w / 2) / width:.6f} {(y + h / 2) / height:.6f} {w / width:.6f} {h / height:.6f}\n"
+            rows += (
+                f"{class_id} {(x + w / 2) / width:.6f} {(y + h / 2) / height:.6f} {w / width:.6f} {h / height:.6f}\n"
+            )
         size = f"<size><width>{width}</width><height>{height}</height></size>"
-        (root / f"VOC/Annotations/{name}.xml").write_text(f"<annotation><filename>{first.name}</filename>{size}{objects}</annotation>")
+        (root / f"VOC/Annotations/{name}.xml").write_text(
+            f"<annotation><filename>{first.name}</filename>{size}{objects}</annotation>"
+        )
         (root / f"YOLO/obj_train_data/{name}.txt").write_text(rows)
     for path, text in {
         "COCO/annotations/instances_train.json": json.dumps(coco),
@@ -78,7 +95,12 @@ def main(python: Path, images: int = 5000, most_images: int = 100_000) -> None:
         for kind, theirs in PEER_FORMATS.items():
             data = scratch / "photos" / kind
             own, whole, labels = (
-                each[0] for each in (ours(data, out), timed(out, python, peer, data, theirs, out), timed(out, python, peer, data, theirs))
+                each[0]
+                for each in (
+                    ours(data, out),
+                    timed(out, python, peer, data, theirs, out),
+                    timed(out, python, peer, data, theirs),
+                )
             )
             rows.append([kind, f"{own:.1f}", f"{whole:.1f}", f"{whole / own:.1f}x", f"{labels:.1f}"])
         show(["Format", "edgeship, s", "Datumaro, s", "Ratio", "Datumaro on the labels alone, s"], rows)

@@ -23,8 +23,11 @@ from edgeship.errors import EdgeshipError, listing
 
 LARGEST_PARAMS_FILE = 1 << 20
 Share = Annotated[float, Field(ge=0, le=1)]
-ClassName = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
+StageName = Literal[
+    "inspect", "ingest", "train", "split", "evaluate", "robustness", "compare", "gate", "record", "push"
+]
 TargetName = Literal[
     "onnx-fp32",
     "openvino-fp32",
@@ -48,11 +51,11 @@ class IngestSettings(Section):
     """The share of images that chooses checkpoints and int8 layers, where the data names no such split."""
     test_share: float = Field(0.15, gt=0, lt=0.5)
     """The share of images that is reported and gated on, where the data names no such split."""
-    rename: dict[ClassName, ClassName] = {}
+    rename: dict[Text, Text] = {}
     """New names by old name. Classes with one new name are merged."""
-    drop: tuple[ClassName, ...] = ()
+    drop: tuple[Text, ...] = ()
     """Classes whose boxes become background."""
-    ignore: tuple[ClassName, ...] = ()
+    ignore: tuple[Text, ...] = ()
     """Classes whose boxes become regions that are neither object nor background."""
     wrong_sizes: Literal["refuse", "rescale", "keep"] = "refuse"
     """If labels give another size than the image's: `rescale` the boxes, as after resizing, or `keep` them."""
@@ -155,9 +158,17 @@ class Limits(Section):
     """The test mAP50-95 that an engine may lose against the trained model."""
     max_loss_drop: Share = 0.1
     """The mAP50 that split inference may lose at the highest packet-loss rate."""
+    max_milliseconds: PositiveFloat | None = None
+    """The median time from a frame to its boxes, on the machine that scores the engine. Unset: no limit."""
+    max_megabytes: PositiveFloat | None = None
+    """The size of an engine's graph. Unset: no limit."""
 
 
 class GateSettings(Limits):
+    in_service: str | None = None
+    """A folder, a registry reference, `champion` or `none`. Unset: the release that push.reference would replace."""
+    max_regression: Share = 0.02
+    """A significant loss of mAP50-95 against the model in service stops the release if it is larger than this."""
     targets: dict[TargetName, Limits] = {}
     """Per target, limits that replace those above."""
 
@@ -175,6 +186,27 @@ class PushSettings(Section):
     """Where a release that passed is pushed, as `host/name:tag`. Unset: it stays in its folder."""
     plain_http: bool = False
     """Talk to the registry without TLS."""
+    key: str | None = None
+    """A private key's PEM file, to sign the release with."""
+
+
+class Node(Section):
+    cpus: PositiveFloat | None = None
+    gigabytes: PositiveFloat | None = None
+    gpus: int = Field(0, ge=0)
+    selector: dict[str, Text] = {}
+    image: str | None = None
+
+
+class KubeflowSettings(Section):
+    image: str | None = None
+    """The image that the tasks run in. Unset: $EDGESHIP_IMAGE, or else edgeship:VERSION."""
+    nodes: dict[StageName | TargetName, Node] = {}
+    """By stage or by target: its `cpus`, `gigabytes`, `gpus`, node `selector` and `image`."""
+    retries: int = Field(2, ge=0, le=10)
+    """How often a task that failed is tried again."""
+    volume: str | None = None
+    """A volume claim to mount at /data, for data and for the files that settings name."""
 
 
 DEFAULT_TARGETS: tuple[TargetName, ...] = ("onnx-fp32", "openvino-int8", "tflite-int8", "tensorrt-fp16")
@@ -189,6 +221,7 @@ class Settings(Section):
     robustness: RobustnessSettings = RobustnessSettings()
     gate: GateSettings = GateSettings()
     push: PushSettings = PushSettings()
+    kubeflow: KubeflowSettings = KubeflowSettings()
 
 
 def load_settings(params: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
@@ -197,6 +230,10 @@ def load_settings(params: Path | None = None, overrides: Sequence[str] = ()) -> 
     tree["targets"] = _by_target(tree.get("targets", DEFAULT_TARGETS))
     for override in overrides:
         _apply(tree, override)
+    return settings_of(tree)
+
+
+def settings_of(tree: dict[str, Any]) -> Settings:
     try:
         # A section whose every line is commented out reads as null.
         return Settings.model_validate({key: value for key, value in tree.items() if value is not None})

@@ -14,7 +14,7 @@ from google.protobuf import text_format
 sys.path.append(str(Path(__file__).parents[2] / "edgeship/training/od_api"))
 import driver
 
-CHECKPOINTS = 10
+CHECKPOINTS, TRIAL_STEPS = 10, 25
 tf, model_lib, exporter_lib, pipeline_pb2 = driver.import_api()
 
 
@@ -65,8 +65,10 @@ def main(job):
     config.train_config.fine_tune_checkpoint = write_imagenet_checkpoint(
         config, np.load(folder / "timm.npz"), str(folder / "imagenet")
     )
-    first, second = train(config, folder / "trial", 10, 2)
-    per_checkpoint = max(1, int((job["seconds"] - (2 * first - second)) / CHECKPOINTS / ((second - first) / 10)))
+    first, second = train(config, folder / "trial", TRIAL_STEPS, 2)
+    per_checkpoint = max(
+        1, int((job["seconds"] - (2 * first - second)) / CHECKPOINTS / ((second - first) / TRIAL_STEPS))
+    )
     times = train(config, folder / "run", per_checkpoint, CHECKPOINTS)
 
     model, results = build(config, training=False), []

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 PARAMS = Path("params.yaml")
 Out = Annotated[Path, typer.Option(help="The folder to write.", metavar="DIR")]
 Params = Annotated[Path | None, typer.Option(help="The settings. Default: params.yaml, if it is here.", metavar="FILE")]
+PlainHttp = Annotated[bool, typer.Option("--plain-http", help="Talk to the registry without TLS.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="Change one setting.", metavar="KEY=VALUE")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edgeship.cli.common import Out, group
+from edgeship.cli.common import Out, PlainHttp, group
 from edgeship.errors import EdgeshipError
 
 app, split = group(), group("Split inference: make the halves, serve one and send to it.")
@@ -16,6 +16,33 @@ Halves = Annotated[Path, typer.Argument(metavar="SPLIT")]
 MinScore = Annotated[float | None, typer.Option(min=0, max=1, help="Default: the model's own, 0.25.", metavar="S")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Default: the runtime's own.", metavar="N")]
 Runtime = Annotated[str | None, typer.Option(help="`opencv` runs ONNX with no extra installed.", metavar="NAME")]
+
+
+@app.command()
+def pull(
+    reference: Annotated[
+        str, typer.Argument(metavar="REF", help="HOST/NAME:TAG, HOST/NAME@DIGEST or a release folder.")
+    ],
+    out: Annotated[Path, typer.Option(help="The device's folder, which loads as an ENGINE.", metavar="DIR")],
+    target: Annotated[str | None, typer.Option(help="Default: the best for this machine.", metavar="NAME")] = None,
+    plain_http: PlainHttp = False,
+    key: Annotated[
+        Path | None, typer.Option(help="From now on, take only what this public key signed.", metavar="FILE")
+    ] = None,
+    runtime: Runtime = None,
+) -> None:
+    """Fetch this machine's engine, check it, and switch to it."""
+    from edgeship.registry import device
+
+    device.pull(reference, out, target, plain_http, key, runtime)
+
+
+@app.command()
+def rollback(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Go back to the engine that the last pull replaced."""
+    from edgeship.registry import device
+
+    device.rollback(folder)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edgeship.cli.common import Out, Overrides, Params, group, quiet, settings_from
+from edgeship.cli.common import Out, Overrides, Params, PlainHttp, group, quiet, settings_from
 from edgeship.errors import EdgeshipError
 
 app, split = group(), group()
@@ -28,7 +28,7 @@ def sample(out: Out) -> None:
 
 
 @app.command()
-def ingest(data: Path, out: Out, params: Params = None, overrides: Overrides = None) -> None:
+def ingest(data: str, out: Out, params: Params = None, overrides: Overrides = None) -> None:
     """Stage: check labels and write a dataset."""
     with quiet():
         from edgeship.ingest import stage
@@ -115,11 +115,22 @@ def robustness(
 
 
 @app.command()
+def compare(dataset: Path, model: Path, out: Out, params: Params = None, overrides: Overrides = None) -> None:
+    """Stage: score a model against the one in service."""
+    settings = settings_from(params, overrides)
+    with quiet():
+        from edgeship.evaluation.compare import compare
+
+        compare(dataset, model, settings.gate.in_service, settings.push, out)
+
+
+@app.command()
 def gate(
     dataset: Path,
     model: Path,
     scores: PerTarget,
     robustness: Path,
+    comparison: Path,
     out: Out,
     params: Params = None,
     overrides: Overrides = None,
@@ -131,7 +142,15 @@ def gate(
         from edgeship.formats.model import TRAINED
         from edgeship.pipelines.run_folder import summarise
 
-        gate(dataset, model, _per_target(scores, [TRAINED, *settings.targets]), robustness, settings.gate, out)
+        gate(
+            dataset,
+            model,
+            _per_target(scores, [TRAINED, *settings.targets]),
+            robustness,
+            comparison,
+            settings.gate,
+            out,
+        )
         summarise(out)
 
 
@@ -175,17 +194,28 @@ def push(
     reference: Annotated[
         str | None, typer.Argument(metavar="REF", help="HOST/NAME:TAG. Default: push.reference.")
     ] = None,
-    plain_http: Annotated[bool, typer.Option("--plain-http", help="Talk to the registry without TLS.")] = False,
-    if_set: Annotated[bool, typer.Option("--if-set", help="With no registry named, do nothing.")] = False,
+    plain_http: PlainHttp = False,
+    key: Annotated[Path | None, typer.Option(help="Sign with this private key.", metavar="FILE")] = None,
+    if_set: Annotated[bool, typer.Option("--if-set", help="With no registry named, only tell MLflow.")] = False,
     params: Params = None,
     overrides: Overrides = None,
 ) -> None:
     """Stage: push a release to an OCI registry."""
-    from edgeship.registry.push import push
-    from edgeship.settings import PushSettings
+    from edgeship.experiments.publish import publish
 
-    # plain_http in the settings is meant for the registry that they name, not for another.
-    settings = PushSettings(reference=reference) if reference else settings_from(params, overrides).push
+    settings = settings_from(params, overrides).push
+    if reference:  # plain_http in the settings is meant for the registry that they name, not for another.
+        settings = settings.model_copy(update={"reference": reference, "plain_http": False})
     if not settings.reference and not if_set:
         raise EdgeshipError("No registry is named. Give REF, such as registry.example.com/fleet/detector:v1.")
-    push(release, settings.model_copy(update={"plain_http": plain_http or settings.plain_http}))
+    given = {"plain_http": plain_http or settings.plain_http, "key": str(key) if key else settings.key}
+    with quiet():
+        publish(release, settings.model_copy(update=given))
+
+
+@app.command()
+def sign(release: Path, key: Annotated[Path, typer.Option(help="The private key.", metavar="FILE")]) -> None:
+    """Sign a release in its folder."""
+    from edgeship.registry.signing import sign_folder
+
+    print(f"Signed {sign_folder(release, key)}.")

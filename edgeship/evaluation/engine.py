@@ -13,7 +13,7 @@ from edgeship.evaluation.pictures import grid
 from edgeship.formats.dataset import Dataset, Example, spread
 from edgeship.formats.folders import files_under, folder_digest, whole_folder
 from edgeship.formats.images import encode_jpeg, read_rgb
-from edgeship.formats.model import SAVED_MODEL, TRAINED, ModelSpec
+from edgeship.formats.model import SAVED_MODEL, TRAINED, ModelSpec, engine_folder
 from edgeship.formats.scores import SAMPLES, Score
 from edgeship.formats.split import IN_ENGINE
 from edgeship.metrics.detection import SCORING_MIN_SCORE, GroundTruth
@@ -30,6 +30,7 @@ GRAPH_SUFFIXES = {".onnx", ".xml", ".bin", ".tflite"}
 
 def evaluate(dataset: Path, engine: Path, split: Path | None, out: Path) -> None:
     """`engine` may also be the trained model. With `split`, an engine's edge half is scored too."""
+    engine = engine_folder(engine)
     data, spec = Dataset(dataset), ModelSpec.read(engine)
     say(f"Scoring {spec.target}.")
     truth = GroundTruth(data.examples("test"), data.classes)
@@ -57,7 +58,7 @@ def _measure(
     engine: Path, spec: ModelSpec, split: Path | None, truth: GroundTruth, folder: Path, proxy: bool
 ) -> dict[str, Any]:
     runtime = "onnx" if proxy else None
-    detector = _load(engine, spec, runtime)
+    detector = load_detector(engine, spec, runtime)
     accuracy = truth.score_detector(Detector(spec, detector.runner, SCORING_MIN_SCORE))
     (folder / SAMPLES).write_bytes(encode_jpeg(_samples(detector, truth.examples)))
     measured: dict[str, Any] = (
@@ -70,7 +71,7 @@ def _measure(
     return measured
 
 
-def _load(engine: Path, spec: ModelSpec, runtime: str | None) -> Detector:
+def load_detector(engine: Path, spec: ModelSpec, runtime: str | None = None) -> Detector:
     if spec.target != TRAINED:
         return Detector.load(engine, runtime=runtime)
     from edgeship.graphs.frozen import load_model  # Engines are scored without TensorFlow.

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from edgeship.formats.scores import BOXES_TO_JUDGE_A_CLASS, OURS, Accuracy, Robustness, Score, Verdict
+from edgeship.formats.scores import BOXES_TO_JUDGE_A_CLASS, OURS, Accuracy, Comparison, Robustness, Score, Verdict
 from edgeship.runtime.self_check import TOLERANCES
-from edgeship.settings import Limits
+from edgeship.settings import GateSettings, Limits
 
 COLLAPSED_SHARE, COLLAPSED_POINTS = 0.5, 0.1
 
@@ -32,11 +32,26 @@ def _faults(engine: Score, accuracy: Accuracy, model: Accuracy, limits: Limits) 
         collapsed = ap50 < min(COLLAPSED_SHARE * trained.ap50, trained.ap50 - COLLAPSED_POINTS)
         if collapsed and trained.boxes >= BOXES_TO_JUDGE_A_CLASS:
             yield f"the class {name} collapsed, from AP50 {trained.ap50:.3f} to {ap50:.3f}."
+    if limits.max_milliseconds and (engine.milliseconds or 0) > limits.max_milliseconds:
+        yield f"a frame takes {engine.milliseconds:.1f} ms, and gate.max_milliseconds is {limits.max_milliseconds:g}."
+    if limits.max_megabytes and engine.megabytes > limits.max_megabytes:
+        yield f"it is {engine.megabytes:.2f} MB, and gate.max_megabytes is {limits.max_megabytes:g}."
     tolerance = TOLERANCES[engine.target.partition("-")[2]]
     if engine.conversion and engine.conversion.output_error > tolerance:
         yield f"its raw outputs are off by {engine.conversion.output_error:.2f}; rounding explains {tolerance:g}."
     if engine.split_map50 is not None and (drop := model.map50 - engine.split_map50) > limits.max_loss_drop:
         yield f"its edge half costs {drop:.3f} mAP50, and gate.max_loss_drop allows {limits.max_loss_drop:g}."
+
+
+def judge_change(comparison: Comparison, settings: GateSettings) -> Verdict:
+    """The bootstrap knows the luck of the images but not that of the seed, so the loss must also be large enough."""
+    if (rival := comparison.rival) is None:
+        reason = f"it cannot be scored. {comparison.problem} To release without comparing, set gate.in_service=none."
+    elif rival.enough_boxes and rival.interval[1] < 0 and -rival.change > settings.max_regression:
+        reason = f"{rival}, and gate.max_regression allows {settings.max_regression:g}."
+    else:
+        return Verdict(verdict="pass")
+    return Verdict(verdict="fail", reasons=(reason,), blocks_release=True)
 
 
 def judge_split(sweep: Robustness, limits: Limits) -> Verdict:

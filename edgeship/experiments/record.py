@@ -1,7 +1,6 @@
 """The record stage: one parent run, with a child for each engine and for each concealer."""
 
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +10,11 @@ from typing import Any
 
 from matplotlib.colors import TABLEAU_COLORS
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, Run
 
 from edgeship.experiments.store import experiment
 from edgeship.formats.dataset import DatasetInfo
-from edgeship.formats.folders import files_under
+from edgeship.formats.folders import files_under, text_digest
 from edgeship.formats.model import ModelSpec, TrainingLog
 from edgeship.formats.scores import Accuracy, Evaluation, Method, Score
 from edgeship.settings import Settings
@@ -23,6 +22,7 @@ from edgeship.settings import Settings
 Curves = Mapping[str, Sequence[tuple[int, float]]]
 COLOURS = list(TABLEAU_COLORS.values())
 """The UI picks colours at random, often the same for two runs."""
+ATTEMPT_TAG = "job_key"
 LONGEST_NAME, LONGEST_VALUE = 200, 5000
 
 
@@ -30,13 +30,14 @@ LONGEST_NAME, LONGEST_VALUE = 200, 5000
 class Runs:
     client: MlflowClient
     experiment_id: str
+    job: str
+    """The same in each attempt at one pipeline run. Empty where nothing is retried."""
 
     @contextmanager
     def run(self, name: str, tags: Mapping[str, str], params: Mapping[str, Any], curves: Curves) -> Iterator[str]:
-        run_id, now = (
-            self.client.create_run(self.experiment_id, tags=dict(tags), run_name=name).info.run_id,
-            int(time.time() * 1000),
-        )
+        info = self._found_or_made(name, tags).info
+        # With the run's own time, the points that a retry logs again are the same points.
+        run_id, now = info.run_id, info.start_time
         status = "FAILED"
         try:
             self.client.log_batch(
@@ -49,12 +50,22 @@ class Runs:
         finally:
             self.client.set_terminated(run_id, status)
 
+    def _found_or_made(self, name: str, tags: Mapping[str, str]) -> Run:
+        identity = {ATTEMPT_TAG: text_digest([self.job, tags["kind"], name])} if self.job else {}
+        query = f"tags.{ATTEMPT_TAG} = '{identity.get(ATTEMPT_TAG)}'"
+        earlier = self.client.search_runs([self.experiment_id], query) if identity else []
+        return (
+            earlier[0]
+            if earlier
+            else self.client.create_run(self.experiment_id, tags={**tags, **identity}, run_name=name)
+        )
+
     def child(self, parent: str, name: str, tags: Mapping[str, str], params: Mapping[str, Any], curves: Curves) -> None:
         with self.run(name, {"mlflow.parentRunId": parent, **tags}, params, curves):
             pass
 
 
-def record(dataset: Path, model: Path, evaluation: Path, settings: Settings) -> str:
+def record(dataset: Path, model: Path, evaluation: Path, settings: Settings, job: str = "") -> str:
     """Returns the parent run's id."""
     data, spec, log, judged = (
         DatasetInfo.read(dataset),
@@ -63,15 +74,23 @@ def record(dataset: Path, model: Path, evaluation: Path, settings: Settings) -> 
         Evaluation.read(evaluation),
     )
     tags = {"kind": "pipeline", "verdict": "pass" if judged.passed else "fail", "model_digest": spec.model_digest}
+    rival = judged.in_service
     params = {
-        **settings.model_dump(mode="json"),
+        **settings.model_dump(mode="json", exclude={"kubeflow"}),
         "data": data.model_dump(mode="json", include={"digest", "classes", "images", "generated"}),
         "chosen": {**log.recipe, **spec.model_dump(mode="json", include={"input_size", "plan"})},
     }
     with experiment() as opened:
-        runs = Runs(*opened)
+        runs = Runs(*opened, job)
         with runs.run(
-            f"{spec.network}-{spec.model_digest[7:15]}", tags, params, {**log.curves, **_score(judged.model)}
+            f"{spec.network}-{spec.model_digest[7:15]}",
+            tags,
+            params,
+            {
+                **log.curves,
+                **_score(judged.model),
+                **_as_curves({"change_from_in_service": rival.change if rival else None}),
+            },
         ) as parent:
             for path in (*files_under(evaluation), model / ModelSpec.FILE):
                 runs.client.log_artifact(parent, str(path))

@@ -1,12 +1,13 @@
 """Where runs are kept: SQLite in the working folder, or the server that MLFLOW_TRACKING_URI names."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
-from mlflow import MlflowClient, MlflowException
 
 from edgeship.errors import EdgeshipError
 
@@ -14,10 +15,20 @@ DATABASE = Path("mlflow.db")
 ARTIFACTS = Path(".edgeship/artifacts")
 EXPERIMENT = "edgeship"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # MLflow's own default waits minutes for a dead server.
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # The URL may hold a password.
 
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{DATABASE.resolve()}"
+
+
+def has_store() -> bool:
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or DATABASE.is_file()
+
+
+def experiment_name() -> str:
+    """Also the name of the registered model."""
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
 
 
 def is_server(uri: str) -> bool:
@@ -25,9 +36,11 @@ def is_server(uri: str) -> bool:
 
 
 @contextmanager
-def experiment() -> Iterator[tuple[MlflowClient, str]]:
+def experiment() -> Iterator[tuple[Any, str]]:
     """A client, and the experiment's id."""
-    uri, name = tracking_uri(), os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
+    from mlflow import MlflowException  # A push with no store to tell should not wait for this import.
+
+    uri, name = tracking_uri(), experiment_name()
     try:
         if is_server(uri):
             yield _open(uri, name, None)
@@ -37,11 +50,14 @@ def experiment() -> Iterator[tuple[MlflowClient, str]]:
             opened = _open(uri, name, ARTIFACTS.resolve().as_uri())
         yield opened
     except MlflowException as error:
-        raise EdgeshipError(f"MLflow failed: {error.message.splitlines()[0]:.300}") from error
+        without_password = re.sub(r"://[^/\s]*@", "://", error.message.splitlines()[0])
+        raise EdgeshipError(f"MLflow failed: {without_password:.300}") from None
 
 
-def _open(uri: str, name: str, artifacts: str | None) -> tuple[MlflowClient, str]:
-    client = MlflowClient(uri)
+def _open(uri: str, name: str, artifacts: str | None) -> tuple[Any, str]:
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri, registry_uri=uri)
     found = client.get_experiment_by_name(name)
     if found and found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)

@@ -1,5 +1,6 @@
 """model.json: all that is needed to run a trained model or one of its engines."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
@@ -13,6 +14,12 @@ TRAINED = "tensorflow-fp32"
 
 Size = tuple[int, int]
 """Height, width."""
+CURRENT = "current"
+
+
+def engine_folder(folder: Path) -> Path:
+    """Follows the link in a folder that `edgeship pull` keeps, once, so that a switch cannot mix two engines' files."""
+    return (folder / CURRENT).resolve() if (folder / CURRENT).is_symlink() else folder
 
 
 class Plan(Frozen):

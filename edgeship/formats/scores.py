@@ -101,6 +101,43 @@ class Robustness(Record):
         return self.methods[ON_DEVICE].independent[0].mean
 
 
+class Rival(Frozen):
+    """The model in service, and the new one beside it, over the classes that both know."""
+
+    source: str
+    digest: str
+    target: str
+    classes: tuple[str, ...]
+    enough_boxes: bool
+    """If no class has enough test boxes to judge, the figures are only reported."""
+    map50_95: float
+    new_map50_95: float
+    interval: tuple[float, float]
+    """Of the change, at 95%, by a paired bootstrap over the images."""
+
+    @property
+    def change(self) -> float:
+        return self.new_map50_95 - self.map50_95
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return (
+            f"mAP50-95 is {self.new_map50_95:.3f} against {self.map50_95:.3f} for {self.digest[:19]} in service: "
+            f"{self.change:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
+        )
+
+
+class Comparison(Record):
+    FILE = "comparison.json"
+    FOLDER = "a comparison made by `edgeship compare`"
+
+    model_digest: str
+    data_digest: str
+    rival: Rival | None
+    """None if no model is in service, or it could not be scored."""
+    problem: str | None = None
+
+
 class Verdict(Frozen):
     verdict: Literal["pass", "fail", "unverified-on-target"]
     reasons: tuple[str, ...] = ()
@@ -114,10 +151,11 @@ class Evaluation(Record):
     passed: bool
     generated_data: bool
     verdicts: dict[str, Verdict]
-    """By target, and for `split`."""
+    """By target, for `split`, and for `in-service` if there is a model in service."""
     model: Score
     engines: dict[str, Score]
     robustness: Robustness
+    in_service: Rival | None = None
 
     @property
     def objections(self) -> list[str]:

@@ -66,7 +66,7 @@ class Findings:
         except OSError as error:
             self.problem(file, f"cannot be read: {error.strerror}.")
 
-    def raise_problems(self, data: Path) -> None:
+    def raise_problems(self, data: Path | str) -> None:
         if self.problems:
             raise listing(f"{data} cannot be ingested, and nothing was written:", list(dict.fromkeys(self.problems)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from edgeship.errors import EdgeshipError
-from edgeship.formats.images import decode_rgb, encode_jpeg
+from edgeship.formats.images import decode_rgb, encode_jpeg, read_rgb
 
 MOST_PIXELS = 150_000_000
 LARGEST_IMAGE_FILE = 1024
@@ -47,7 +47,7 @@ def store_image(encoded: bytes, folder: str) -> Stored:
 
 
 def pixel_digest(path: Path) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(decode_rgb(path.read_bytes()))).digest()
+    return hashlib.sha256(read_rgb(path).data).digest()
 
 
 def _header(encoded: bytes) -> tuple[tuple[int, int], bool, str | None]:

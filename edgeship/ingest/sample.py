@@ -13,7 +13,6 @@ import numpy as np
 from edgeship.formats.folders import whole_folder
 from edgeship.formats.images import encode_jpeg
 from edgeship.ingest.labels import Box
-from edgeship.ingest.readers.voc import CORNERS
 
 GENERATED_NOTE = "GENERATED.txt"
 HEIGHT, WIDTH = 256, 320
@@ -110,6 +109,6 @@ def _write_voc(path: Path, boxes: list[Box]) -> None:
         element = SubElement(root, "object")
         SubElement(element, "name").text = box.name
         bndbox = SubElement(element, "bndbox")
-        for corner, value in zip(CORNERS, box[1:5], strict=True):
+        for corner, value in zip(("xmin", "ymin", "xmax", "ymax"), box[1:5], strict=True):
             SubElement(bndbox, corner).text = f"{value:.1f}"
     ElementTree(root).write(path)

@@ -17,6 +17,7 @@ from edgeship.ingest.footage import mark_frames
 from edgeship.ingest.given_splits import mark_given_splits
 from edgeship.ingest.labels import Findings, LabelledImage
 from edgeship.ingest.names import name_of
+from edgeship.ingest.object_store import download, is_uri
 from edgeship.ingest.readers.detect import FORMATS, read_labels
 from edgeship.ingest.readers.reading import Reading
 from edgeship.ingest.report import summarise, write_report
@@ -25,10 +26,11 @@ from edgeship.ingest.splits import leave_out_copies, make_splits
 from edgeship.settings import IngestSettings
 
 
-def ingest(data: Path, settings: IngestSettings, out: Path) -> None:
+def ingest(data: Path | str, settings: IngestSettings, out: Path) -> None:
     findings, earlier = Findings(), _earlier_splits(out)
-    with whole_folder(out, data) as folder, _scratch(folder) as scratch, _no_garbage_collection():
-        files = DataFiles(unpack(data, scratch) if is_archive(data) else data)
+    with whole_folder(out, Path(data)) as folder, _scratch(folder) as scratch, _no_garbage_collection():
+        local = download(str(data), scratch / "downloaded") if is_uri(data) else Path(data)
+        files = DataFiles(unpack(local, scratch) if is_archive(local) else local)
         labelled = _read(Reading(files, findings, scratch), data)
         classes = choose_classes(labelled, settings, findings)
         (store := folder / "images").mkdir()
@@ -77,7 +79,7 @@ def _no_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
-def _read(reading: Reading, data: Path) -> list[LabelledImage]:
+def _read(reading: Reading, data: Path | str) -> list[LabelledImage]:
     images, findings = read_labels(reading), reading.findings
     if not images:
         findings.raise_problems(data)

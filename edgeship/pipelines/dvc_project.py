@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edgeship.errors import EdgeshipError
 from edgeship.ingest.files import data_root
+from edgeship.ingest.object_store import is_uri
 from edgeship.pipelines.params_file import default_params
 from edgeship.pipelines.stage_code import PACKAGE, STAGE_CODE
 from edgeship.terminal import say
@@ -32,14 +33,11 @@ def dvc_yaml(data: str | None, package: str | None = None, root: str | None = No
     )
 
 
-def init_project(folder: Path, data: Path | None) -> None:
+def init_project(folder: Path, data: str | None) -> None:
     if (folder / "dvc.yaml").exists():
         raise EdgeshipError(f"{folder} already has a dvc.yaml. Choose another folder, or move that file.")
-    if data and folder.resolve().is_relative_to(data_root(data).resolve()):
-        raise EdgeshipError(
-            f"{folder} lies inside the data in {data_root(data)}, so every run would change it. Choose another."
-        )
-    if data and "${" in str(data.resolve()):
+    source, root = (data, data) if data is None or is_uri(data) else _local_paths(folder, Path(data))
+    if source and "${" in source:
         raise EdgeshipError(f"DVC would read the ${{ in {data} as a variable. Rename that folder.")
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".dvc").is_dir():
@@ -49,7 +47,6 @@ def init_project(folder: Path, data: Path | None) -> None:
             file.write("".join(f"\n{pattern}" for pattern in patterns) + "\n")
     if not (folder / "params.yaml").exists():
         (folder / "params.yaml").write_text(default_params(), encoding="utf-8")
-    source, root = (_seen_from(folder, data), _seen_from(folder, data_root(data))) if data else (None, None)
     (folder / "dvc.yaml").write_text(dvc_yaml(source, root=root), encoding="utf-8")
     say(f"Made a DVC project in {folder}. Edit params.yaml there if you like, and run `dvc repro`.")
 
@@ -58,6 +55,13 @@ def link_package() -> None:
     PACKAGE_LINK.parent.mkdir(exist_ok=True)
     PACKAGE_LINK.unlink(missing_ok=True)
     PACKAGE_LINK.symlink_to(PACKAGE, target_is_directory=True)
+
+
+def _local_paths(folder: Path, data: Path) -> tuple[str, str]:
+    """What ingest is given, and all that it reads."""
+    if folder.resolve().is_relative_to((root := data_root(data)).resolve()):
+        raise EdgeshipError(f"{folder} lies inside the data in {root}, so every run would change it. Choose another.")
+    return _seen_from(folder, data), _seen_from(folder, root)
 
 
 def _seen_from(folder: Path, data: Path) -> str:

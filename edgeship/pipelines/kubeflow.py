@@ -1,106 +1,201 @@
 """The stages as a Kubeflow pipeline."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kfp import compiler, dsl
 
 from edgeship.components import stages
-from edgeship.formats.folders import file_digest, folder_digest, text_digest, whole_file
-from edgeship.ingest.files import data_digest
-from edgeship.pipelines.stage_code import code_digest
+from edgeship.formats.folders import whole_file, whole_folder
+from edgeship.ingest.object_store import is_uri
+from edgeship.pipelines.kubeflow_nodes import placer
 from edgeship.settings import Settings
 
 TARGETS_AT_ONCE = 2
 """Each conversion holds TensorFlow, about 1.5 GB."""
 Keep = Callable[[Any, str, Any], list[dsl.PipelineTask]]
 """Given an output, its folder in a run and its target, adds any tasks that copy it there."""
+Place = Callable[[dsl.PipelineTask, str], dsl.PipelineTask]
+"""Gives a task what it needs on a cluster, by its stage or its target."""
 
 
-def build_pipeline(data: Path | None, settings: Settings, keep: Keep = lambda *output: []) -> Any:
-    """`data` and `settings` become the defaults of the pipeline's parameters."""
-    given = arguments(data, settings)
+@stages.component
+def inspect(
+    data: str,
+    ingest: str,
+    train: str,
+    split: str,
+    targets: str,
+    robustness: str,
+    gate: str,
+    push: str,
+    only_if_changed: bool,
+) -> NamedTuple(  # type: ignore[valid-type]
+    "Found",
+    due=bool,
+    settings=str,
+    inputs=str,
+    ingest=str,
+    train=str,
+    split=str,
+    convert=str,
+    evaluate=str,
+    robustness=str,
+    gate=str,
+    release=str,
+):
+    """Checks the settings, and takes the digests of the data and the code as they are when the run starts."""
+    import json
 
-    @dsl.pipeline(name="edgeship", description="From labels to proven engines in an OCI registry.")
+    from edgeship.experiments.shipped import was_shipped
+    from edgeship.formats.folders import text_digest
+    from edgeship.pipelines.inputs import NOTHING_TO_DO, stage_digests
+    from edgeship.settings import settings_of
+
+    sections = {
+        "ingest": ingest,
+        "train": train,
+        "split": split,
+        "targets": targets,
+        "robustness": robustness,
+        "gate": gate,
+        "push": push,
+    }
+    settings = settings_of({name: json.loads(text) for name, text in sections.items()})
+    digests, whole = stage_digests(data, settings), settings.model_dump_json(exclude={"kubeflow"})
+    inputs = text_digest([whole, *digests.values()])
+    cached = ("ingest", "train", "split", "convert", "evaluate", "robustness", "gate", "release")
+    if not (due := not (only_if_changed and was_shipped(inputs))):
+        print(NOTHING_TO_DO)
+    return due, whole, inputs, *(digests[stage] for stage in cached)
+
+
+def build_pipeline(data: str | None, settings: Settings, place: Place, keep: Keep = lambda *output: []) -> Any:
+    """`data` and `settings` become the defaults of the pipeline's parameters. The targets and nodes are fixed."""
+    where = data if data is None or is_uri(data) else str(Path(data).absolute())
+    given = {name: section.model_dump_json() for name, section in settings if name != "targets"}
+    targets = settings.model_dump_json(include={"targets"}).removeprefix('{"targets":')[:-1]
+
+    @dsl.pipeline(name="edgeship")
     def pipeline(
-        data: str = given["data"],
-        data_digest: str = given["data_digest"],
+        data: str = where or "",
         ingest: str = given["ingest"],
         train: str = given["train"],
-        train_digest: str = given["train_digest"],
         split: str = given["split"],
-        targets: list = given["targets"],
         robustness: str = given["robustness"],
-        robustness_digest: str = given["robustness_digest"],
         gate: str = given["gate"],
         push: str = given["push"],
-        settings: str = given["settings"],
+        only_if_changed: bool = False,
     ) -> None:
-        dataset = stages.ingest(data=data, settings=ingest, digest=data_digest).outputs["dataset"]
-        model = stages.train(dataset=dataset, settings=train, digest=train_digest).outputs["model"]
-        kept = [*keep(dataset, "dataset", ""), *keep(model, "model", "")]
-        halves = (
-            stages.split(dataset=dataset, model=model, settings=split, digest=code_digest("split"))
-            .after(*kept)
-            .outputs["halves"]
-        )
-        keep(halves, "split", "")
-        common = {"dataset": dataset, "halves": halves}
-        with dsl.ParallelFor(targets, parallelism=TARGETS_AT_ONCE) as target:
-            engine = stages.convert(
-                **common, model=model, target=target.target, settings=target.settings, digest=code_digest("convert")
-            ).outputs["engine"]
-            keep(engine, "engines", target.target)
-            score = stages.evaluate(**common, engine=engine, digest=code_digest("evaluate")).outputs["score"]
-        evaluation = stages.gate(
-            dataset=dataset,
-            model=model,
-            model_score=stages.evaluate(**common, engine=model, digest=code_digest("evaluate")).outputs["score"],
-            scores=dsl.Collected(score),
-            sweep=stages.robustness(**common, settings=robustness, digest=robustness_digest).outputs["sweep"],
-            settings=gate,
-            digest=code_digest("gate"),
-        ).outputs["evaluation"]
-        recorded = stages.record(dataset=dataset, model=model, evaluation=evaluation, settings=settings)
-        released = stages.release(
-            model=model,
-            halves=halves,
-            engines=dsl.Collected(engine),
-            evaluation=evaluation,
-            digest=code_digest("release"),
-        )
-        released.after(recorded.set_caching_options(False), *keep(evaluation, "evaluation", ""))
-        keep(released.outputs["layout"], "release", "")
-        stages.push(layout=released.outputs["layout"], settings=push).set_caching_options(False)
+        """From labels to proven engines in an OCI registry.
+
+        Args:
+            data: An object-store URI, or a path that the tasks can see. Empty for the generated sample.
+            ingest: That section of the settings, as JSON.
+            train: That section of the settings, as JSON.
+            split: That section of the settings, as JSON.
+            robustness: That section of the settings, as JSON.
+            gate: That section of the settings, as JSON.
+            push: That section of the settings, as JSON.
+            only_if_changed: Do nothing if the same data, settings and code have been shipped.
+        """
+        sections = {
+            "ingest": ingest,
+            "train": train,
+            "split": split,
+            "robustness": robustness,
+            "gate": gate,
+            "push": push,
+        }
+        inspected = inspect(data=data, targets=targets, only_if_changed=only_if_changed, **sections)
+        found = place(inspected, "inspect").set_caching_options(False).outputs
+        with dsl.If(found["due"] == True, name="changed"):  # noqa: E712
+            _Job(settings, sections, found, place, keep).add_tasks(data)
 
     return pipeline
 
 
-def arguments(data: Path | None, settings: Settings) -> dict[str, Any]:
-    train = settings.train
-    return {
-        "data": str(data.absolute()) if data else "",
-        "data_digest": text_digest([code_digest("ingest"), data_digest(data) if data and data.exists() else ""]),
-        "train_digest": _digest(
-            "train", train.weights, train.start_from, train.pipeline_config, train.exported_model, train.label_map
-        ),
-        "robustness_digest": _digest("robustness", settings.robustness.trace),
-        "targets": [{"target": target, "settings": own.model_dump_json()} for target, own in settings.targets.items()],
-        "settings": settings.model_dump_json(),
-        **{name: section.model_dump_json() for name, section in settings if name != "targets"},
-    }
+class _Job(NamedTuple):
+    settings: Settings
+    sections: dict[str, Any]
+    found: dict[str, Any]
+    place: Place
+    keep: Keep
+
+    def task(self, stage: str, node: str | None = None, **inputs: Any) -> dsl.PipelineTask:
+        """A stage with no digest reads something that no digest covers, and is never cached."""
+        if stage in self.sections:
+            inputs["settings"] = self.sections[stage]
+        if stage in self.found:
+            inputs["digest"] = self.found[stage]
+        task = self.place(getattr(stages, stage)(**inputs), node or stage)
+        return task.set_caching_options(stage in self.found or stage == "gather")
+
+    def add_tasks(self, data: Any) -> None:
+        dataset = self.task("ingest", data=data).outputs["dataset"]
+        model = self.task("train", dataset=dataset).outputs["model"]
+        kept = [*self.keep(dataset, "dataset", ""), *self.keep(model, "model", "")]
+        trained = {"dataset": dataset, "model": model}
+        halves = self.task("split", **trained).after(*kept).outputs["halves"]
+        self.keep(halves, "split", "")
+        engines, scores = self.add_targets(dataset, model, halves)
+        evaluation = self.task(
+            "gate",
+            **trained,
+            model_score=self.task("evaluate", dataset=dataset, engine=model).outputs["score"],
+            scores=scores,
+            sweep=self.task("robustness", dataset=dataset, halves=halves).outputs["sweep"],
+            # As late as it can be, since the model in service may change meanwhile.
+            comparison=self.task("compare", **trained, gate=self.sections["gate"], push=self.sections["push"])
+            .after(scores.task)
+            .outputs["comparison"],
+        ).outputs["evaluation"]
+        recorded = self.task(
+            "record",
+            **trained,
+            evaluation=evaluation,
+            settings=self.found["settings"],
+            job=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
+        )
+        released = self.task("release", model=model, halves=halves, engines=engines, evaluation=evaluation)
+        layout = released.after(recorded, *self.keep(evaluation, "evaluation", "")).outputs["layout"]
+        pushed = self.task("push", layout=layout, run=recorded.output, inputs_digest=self.found["inputs"])
+        pushed.after(*self.keep(layout, "release", ""))
+
+    def add_targets(self, dataset: Any, model: Any, halves: Any) -> tuple[Any, Any]:
+        """One loop per kind of node, since a loop's tasks all ask for the same. Returns all engines and all scores."""
+        kinds = defaultdict(list)
+        for target, own in self.settings.targets.items():
+            kinds[repr(self.settings.kubeflow.nodes.get(target))].append(
+                {"target": target, "settings": own.model_dump_json()}
+            )
+        gathered: dict[str, dict[str, Any]] = {"engines": {}, "scores": {}}
+        for targets in kinds.values():
+            common = {"node": targets[0]["target"], "dataset": dataset, "halves": halves}
+            with dsl.ParallelFor(targets, parallelism=TARGETS_AT_ONCE) as each:
+                engine = self.task(
+                    "convert", **common, model=model, target=each.target, settings=each.settings
+                ).outputs["engine"]
+                self.keep(engine, "engines", each.target)
+                score = self.task("evaluate", **common, engine=engine).outputs["score"]
+            for name, output in {"engines": engine, "scores": score}.items():
+                gathered[name] = {
+                    "earlier": self.task("gather", folders=dsl.Collected(output), **gathered[name]).output
+                }
+        return gathered["engines"]["earlier"], gathered["scores"]["earlier"]
 
 
-def compile_pipeline(data: Path | None, settings: Settings, out: Path) -> None:
+def compile_pipeline(data: str | None, settings: Settings, out: Path) -> None:
     with whole_file(out) as partial:
-        compiler.Compiler().compile(build_pipeline(data, settings), str(scratch := partial.with_suffix(".yaml")))
+        pipeline = build_pipeline(data, settings, placer(settings.kubeflow))
+        compiler.Compiler().compile(pipeline, str(scratch := partial.with_suffix(".yaml")))
         scratch.replace(partial)
 
 
-def _digest(stage: str, *named: str | None) -> str:
-    """The stage's code, and the files that its settings name."""
-    paths = [Path(name) for name in named if name and Path(name).exists()]
-    return text_digest(
-        [code_digest(stage), *((folder_digest if path.is_dir() else file_digest)(path) for path in paths)]
-    )
+def compile_components(settings: Settings, out: Path) -> None:
+    with whole_folder(out) as folder:
+        for component in stages.ALL:
+            component.component_spec.implementation.container.image = settings.kubeflow.image or stages.IMAGE
+            compiler.Compiler().compile(component, str(folder / f"{component.name}.yaml"))

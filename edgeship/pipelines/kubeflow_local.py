@@ -10,8 +10,8 @@ from kfp.dsl import Artifact, Input
 from edgeship.components.stages import component
 from edgeship.errors import EdgeshipError
 from edgeship.formats.folders import is_output
+from edgeship.pipelines.inputs import NOTHING_TO_DO, check_settings
 from edgeship.pipelines.kubeflow import build_pipeline
-from edgeship.pipelines.local import check_settings
 from edgeship.pipelines.run_folder import LOG, RunFolder, summarise
 from edgeship.settings import Settings
 from edgeship.terminal import say
@@ -23,7 +23,6 @@ TASK_ERROR = re.compile(r"edgeship\.errors\.EdgeshipError: (.*(?:\n +\S.*)*)")
 def copy_out(output: Input[Artifact], out: str, folder: str, target: str) -> None:
     """Copies an output from KFP's store to the run's folder."""
     import shutil
-    from pathlib import Path
 
     from edgeship.formats.folders import whole_folder
     from edgeship.pipelines.run_folder import RunFolder
@@ -34,7 +33,7 @@ def copy_out(output: Input[Artifact], out: str, folder: str, target: str) -> Non
         shutil.copytree(output.path, destination, dirs_exist_ok=True)
 
 
-def run_with_kfp(data: Path | None, settings: Settings, out: RunFolder) -> None:
+def run_with_kfp(data: str | None, settings: Settings, out: RunFolder, only_if_changed: bool = False) -> None:
     out.check()
     check_settings(settings)
 
@@ -48,10 +47,13 @@ def run_with_kfp(data: Path | None, settings: Settings, out: RunFolder) -> None:
     local.init(local.SubprocessRunner(use_venv=False), str((out / ".kfp").resolve()), enable_caching=True)
     say(f"Running the pipeline in KFP's local runner. Its tasks write to {out / LOG}.")
     try:
-        build_pipeline(data, settings, keep)()
+        build_pipeline(data, settings, lambda task, name: task, keep)(only_if_changed=only_if_changed)
     except RuntimeError as error:
         causes = TASK_ERROR.findall((out / LOG).read_text(errors="replace"))
         if causes and causes[0].startswith("The gate failed") and is_output(out / "evaluation"):
             summarise(out / "evaluation")
         raise EdgeshipError(causes[0] if causes else f"A task failed. See {out / LOG}.") from error
-    summarise(out / "evaluation")
+    if NOTHING_TO_DO in (out / LOG).read_text(errors="replace"):
+        say(NOTHING_TO_DO)
+    else:
+        summarise(out / "evaluation")

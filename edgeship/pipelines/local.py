@@ -1,5 +1,6 @@
 """Every stage in order, in this process."""
 
+import shlex
 from pathlib import Path
 
 from edgeship.errors import EdgeshipError
@@ -7,21 +8,13 @@ from edgeship.formats.dataset import Dataset
 from edgeship.formats.model import TRAINED
 from edgeship.ingest.sample import generate_sample
 from edgeship.ingest.stage import ingest
+from edgeship.pipelines.inputs import check_settings
 from edgeship.pipelines.run_folder import RunFolder, summarise
-from edgeship.registry.remote import Reference
 from edgeship.settings import Settings
-from edgeship.split.channels import Trace
+from edgeship.terminal import say
 
 
-def check_settings(settings: Settings) -> None:
-    """What only a late stage would notice should not wait for the training."""
-    if settings.push.reference:
-        Reference.parse(settings.push.reference)
-    if settings.robustness.trace:
-        Trace.read(Path(settings.robustness.trace))
-
-
-def run_locally(data: Path | None, settings: Settings, out: RunFolder) -> None:
+def run_locally(data: Path | str | None, settings: Settings, out: RunFolder) -> None:
     out.check()
     check_settings(settings)
     dataset, model, halves, evaluation = out / "dataset", out / "model", out / "split", out / "evaluation"
@@ -32,11 +25,12 @@ def run_locally(data: Path | None, settings: Settings, out: RunFolder) -> None:
 
     # TensorFlow takes seconds to import, and faulty labels should be reported at once.
     from edgeship.conversion.stage import convert
+    from edgeship.evaluation.compare import compare
     from edgeship.evaluation.engine import evaluate
     from edgeship.evaluation.gate import gate
     from edgeship.evaluation.robustness import robustness
+    from edgeship.experiments.publish import publish
     from edgeship.experiments.record import record
-    from edgeship.registry.push import push
     from edgeship.registry.release import release
     from edgeship.training.split_stage import split
     from edgeship.training.stage import train
@@ -52,13 +46,13 @@ def run_locally(data: Path | None, settings: Settings, out: RunFolder) -> None:
     for score, folder in scores.items():
         evaluate(dataset, folder, halves, score)
     robustness(dataset, halves, settings.robustness, out / "robustness")
-    gate(dataset, model, list(scores), out / "robustness", settings.gate, evaluation)
+    compare(dataset, model, settings.gate.in_service, settings.push, out / "comparison")
+    gate(dataset, model, list(scores), out / "robustness", out / "comparison", settings.gate, evaluation)
     summarise(evaluation)
     try:
         record(dataset, model, evaluation, settings)
     except EdgeshipError as error:
-        raise EdgeshipError(
-            f"{error}\nThe results are kept. Finish with `edgeship record` and `edgeship release`."
-        ) from error
+        later = shlex.join(map(str, ["edgeship", "record", dataset, model, evaluation]))
+        say(f"{error}\nThe run goes on unrecorded. When MLflow is back, run: {later}")
     release(model, halves, list(engines.values()), evaluation, out / "release")
-    push(out / "release", settings.push)
+    publish(out / "release", settings.push)

@@ -10,7 +10,17 @@ from edgeship.formats.scores import OURS, Evaluation
 from edgeship.terminal import say, say_table
 
 LOG = "run.log"
-SINGLE = ("sample", "dataset", "model", "split", "robustness", "evaluation", "release", "previous-release")
+SINGLE = (
+    "sample",
+    "dataset",
+    "model",
+    "split",
+    "robustness",
+    "comparison",
+    "evaluation",
+    "release",
+    "previous-release",
+)
 PER_TARGET = ("engines", "scores")
 
 
@@ -31,7 +41,13 @@ class RunFolder:
         if is_output(self / "release"):
             remove_output(self / "previous-release")
             (self / "release").rename(self / "previous-release")
-        for folder in (self / "split", self / "robustness", self / "evaluation", *self._per_target()):
+        for folder in (
+            self / "split",
+            self / "robustness",
+            self / "comparison",
+            self / "evaluation",
+            *self._per_target(),
+        ):
             remove_output(folder)
 
     def _per_target(self) -> list[Path]:
@@ -50,4 +66,6 @@ def summarise(evaluation: Path) -> None:
         f"mAP50 {at_highest[OURS]:.3f}, {judged.verdicts['split'].verdict}."
         + "".join(f" With {name}: {map50:.3f}." for name, map50 in others.items() if map50 is not None)
     )
+    if judged.in_service:
+        say(f"{judged.in_service}, {judged.verdicts['in-service'].verdict}.")
     say(f"Report{' (on generated data)' if judged.generated_data else ''}: {evaluation / REPORT}")

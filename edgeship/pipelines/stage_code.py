@@ -10,13 +10,14 @@ _EVERY_STAGE = ("formats", "settings.py")
 STAGE_CODE = {
     stage: (*own, *_EVERY_STAGE)
     for stage, own in {
-        "sample": ("ingest",),
+        "sample": ("ingest/__init__.py", "ingest/labels.py", "ingest/sample.py"),
         "ingest": ("ingest", "runtime"),
-        "train": ("training", "graphs", "metrics", "runtime", "registry/layout.py"),
+        "train": ("training", "graphs", "metrics", "runtime", "registry"),
         "split": ("training", "graphs", "runtime", "split"),
         "convert": ("conversion", "graphs", "metrics", "runtime"),
         "evaluate": ("evaluation", "graphs", "metrics", "runtime", "split"),
         "robustness": ("evaluation", "metrics", "runtime", "split"),
+        "compare": ("evaluation", "experiments", "graphs", "metrics", "registry", "runtime", "split"),
         "gate": ("evaluation", "runtime"),
         "record": ("experiments",),
         "release": ("registry",),

@@ -1,1 +1,1 @@
-"""Releases as OCI image layouts, and pushing them."""
+"""Releases as OCI artifacts: packing, signing, pushing, and pulling them onto a device."""

@@ -7,7 +7,9 @@ from edgeship.errors import EdgeshipError, listing
 from edgeship.formats.folders import folder_digest, whole_folder
 from edgeship.formats.model import WEIGHTS, ModelSpec, TrainingLog
 from edgeship.formats.scores import Evaluation, Score
-from edgeship.registry.layout import VERDICT, Layout
+from edgeship.registry.choice import HARDWARE
+from edgeship.registry.layout import Layout
+from edgeship.registry.oci import DATA_DIGEST, MODEL_DIGEST, VERDICT
 from edgeship.terminal import say
 
 
@@ -38,7 +40,7 @@ def release(model: Path, split: Path, engines: Sequence[Path], evaluation: Path,
                     "model", model, {}, [model / name for name in (ModelSpec.FILE, TrainingLog.FILE, WEIGHTS)]
                 )
             )
-        lineage = {"io.edgeship.model": judged.model.model_digest, "io.edgeship.data": judged.model.data_digest}
+        lineage = {MODEL_DIGEST: judged.model.model_digest, DATA_DIGEST: judged.model.data_digest}
         digest = layout.finish(parts, {VERDICT: "pass", **lineage})
     say(f"Released {', '.join(shipped)} and the split as {digest[:19]}.")
 
@@ -47,5 +49,8 @@ def _annotations(score: Score, verdict: str) -> dict[str, str]:
     """No timings, so that the same engines give the same digest."""
     runtime, _, precision = score.target.partition("-")
     measured = {"map50": score.accuracy.map50, "map50-95": score.accuracy.map50_95} if score.accuracy else {}
-    facts = {"runtime": runtime, "precision": precision, **{name: f"{value:.4f}" for name, value in measured.items()}}
-    return {VERDICT: verdict, **{f"io.edgeship.{name}": value for name, value in facts.items()}}
+    facts = {"hardware": HARDWARE[runtime], "runtime": runtime, "precision": precision}
+    facts |= {"runtime-version": score.conversion.runtime_version} if score.conversion else {}
+    facts |= {name: f"{value:.4f}" for name, value in measured.items()}
+    lineage = {MODEL_DIGEST: score.model_digest, DATA_DIGEST: score.data_digest}
+    return {VERDICT: verdict, **lineage, **{f"io.edgeship.{name}": value for name, value in facts.items()}}

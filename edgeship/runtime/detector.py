@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeship.formats.model import ModelSpec
+from edgeship.formats.model import ModelSpec, engine_folder
 from edgeship.runtime.decoding import Decoder
 from edgeship.runtime.detections import Detections
 from edgeship.runtime.framing import as_rgb, framing
@@ -31,8 +31,8 @@ class Detector:
         `min_score` defaults to the engine's own and `threads` to the runtime's. `runtime="opencv"`
         runs an ONNX engine in OpenCV DNN.
         """
-        spec = ModelSpec.read(Path(engine))
-        return cls(spec, open_checked(Path(engine), "model", spec, threads, runtime), min_score)
+        spec = ModelSpec.read(folder := engine_folder(Path(engine)))
+        return cls(spec, open_checked(folder, "model", spec, threads, runtime), min_score)
 
     def __call__(self, image: np.ndarray) -> Detections:
         """`image` is uint8 RGB, RGBA or grey, of any size. Boxes are in its pixels, best first."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeship.errors import EdgeshipError
-from edgeship.formats.model import ModelSpec, Size
+from edgeship.formats.model import ModelSpec, Size, engine_folder
 from edgeship.formats.split import CLOUD, CONCEALER, EDGE, IN_ENGINE, SplitSpec
 from edgeship.runtime.decoding import Decoder
 from edgeship.runtime.detections import Detections
@@ -53,8 +53,12 @@ class SplitDetector:
         cls, split: str | Path, min_score: float | None = None, threads: int | None = None, runtime: str | None = None
     ) -> "SplitDetector":
         """Opens a split folder, or an engine folder, whose edge half can encode in that engine's runtime."""
-        in_engine = Path(split, IN_ENGINE)
-        return cls(in_engine if (in_engine / SplitSpec.FILE).is_file() else Path(split), min_score, threads, runtime)
+        in_engine = (folder := engine_folder(Path(split))) / IN_ENGINE
+        return cls(in_engine if (in_engine / SplitSpec.FILE).is_file() else folder, min_score, threads, runtime)
+
+    def check(self) -> None:
+        """Runs a blank frame through both halves, the edge half's self-check first."""
+        self.decode(self.encode(np.zeros((*self.spec.input_size, 3), np.uint8)))
 
     @cached_property
     def edge(self) -> Runner:

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 from edgeship.errors import EdgeshipError
 from edgeship.formats.model import WEIGHTS, ModelSpec, TrainingLog
-from edgeship.registry.layout import model_of
+from edgeship.registry.fetch import model_of
 from edgeship.settings import TrainSettings
 from edgeship.training.networks import NETWORKS, Network
 from edgeship.training.networks.ssd import INITIAL_LOGIT

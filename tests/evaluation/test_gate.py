@@ -30,12 +30,17 @@ def accuracy(map50=0.8, map50_95=0.5, rare=(50, 0.8)):
         ({"proxy": accuracy()}, None, "unverified-on-target", False),
         ({"proxy": accuracy()}, True, "unverified-on-target", True),
         ({"proxy": accuracy(map50=0.1)}, None, "fail", True),
+        ({"accuracy": accuracy(), "milliseconds": 11}, None, "fail", True),
+        ({"accuracy": accuracy(), "milliseconds": 9}, None, "pass", False),
+        ({"accuracy": accuracy(), "megabytes": 3}, None, "fail", True),
         ({"problem": "It cannot be loaded."}, None, "fail", True),
     ],
 )
 def test_verdicts(measured, required, verdict, blocks):
-    score = Score(target="tensorrt-int8", model_digest="", data_digest="", files_digest="", megabytes=1, **measured)
-    judged = judge_engine(score, accuracy(), Limits(required=required))
+    score = Score(
+        target="tensorrt-int8", model_digest="", data_digest="", files_digest="", **{"megabytes": 1, **measured}
+    )
+    judged = judge_engine(score, accuracy(), Limits(required=required, max_milliseconds=10, max_megabytes=2))
     assert (judged.verdict, judged.blocks_release) == (verdict, blocks)
 
 
@@ -72,6 +77,7 @@ def test_a_score_of_another_model_is_refused(run, tmp_path):
             run.out / "model",
             list(scores.iterdir()),
             run.out / "robustness",
+            run.out / "comparison",
             GateSettings(),
             tmp_path / "out",
         )

@@ -2,8 +2,10 @@ import subprocess
 
 import pytest
 
+from edgeship.experiments.record import record
 from edgeship.formats.dataset import DatasetInfo
 from edgeship.formats.scores import Evaluation
+from edgeship.settings import Settings
 from tests.experiments.runs import recorded_runs
 from tests.support import edgeship, environment, free_port, listens, wait_until
 
@@ -35,6 +37,22 @@ def test_each_engine_and_concealer_is_a_child_with_the_reports_figures(run):
         name: {percent: at.mean for percent, at in method.independent.items()}
         for name, method in judged.robustness.methods.items()
     }
+
+
+def test_a_retry_completes_the_runs_of_the_attempt_before_it(run, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.chdir(tmp_path)
+    arguments = (*(run.out / name for name in ("dataset", "model", "evaluation")), Settings(), "job-1")
+    with monkeypatch.context() as broken:
+        broken.setattr("edgeship.experiments.record._method", lambda method: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            record(*arguments)
+    parent = record(*arguments)
+    (client, runs), (first_client, once) = recorded_runs(tmp_path), recorded_runs(run.home)
+    assert {kind: len(own) for kind, own in runs.items()} == {kind: len(own) for kind, own in once.items()}
+    assert {each.info.status for own in runs.values() for each in own} == {"FINISHED"}
+    points = first_client.get_metric_history(once["pipeline"][0].info.run_id, "box_loss")
+    assert len(client.get_metric_history(parent, "box_loss")) == len(points)
 
 
 @pytest.mark.slow

@@ -22,7 +22,11 @@ def assert_boxes(found, expected):
 @pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])
 @pytest.mark.parametrize("case", sorted(path.parent.name for path in CASES.glob("*/expected.json")))
 def test_case(case, packed, tmp_path, capsys):
-    expected, data, out = json.loads((CASES / case / "expected.json").read_text()), CASES / case / "input", tmp_path / "out"
+    expected, data, out = (
+        json.loads((CASES / case / "expected.json").read_text()),
+        CASES / case / "input",
+        tmp_path / "out",
+    )
     before = folder_digest(data)
     source = tmp_path / shutil.make_archive(tmp_path / "data", "zip", CASES / case, "input") if packed else data
     if "error_mentions" in expected:

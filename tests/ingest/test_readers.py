@@ -63,7 +63,10 @@ SAME_CAR = {
     "yolo, pose": {"a.txt": "0 0.3 0.45 0.4 0.5 0.1 0.1 2", "d.yaml": "kpt_shape: [1, 3]\nnames: [car]"},
     "yolo, commas": {"a.txt": "0.0,0.3,0.45,0.4,0.5", "d.yml": "names: {'0': car}".encode("utf-16")},
     "yolo, decimal commas": {"a.txt": "0\t0,3\t0,45\t0,4\t0,5", "classes.txt": "car", "README.txt": "1 2 3 4 5"},
-    "csv, spreadsheet": {"l.csv": "\ufeffsep=;\r\nLabels;;\r\n;;\r\nFile Name;Class;X Min;Y Min;X Max;Y Max\r\n\r\na.jpg;car;8,0;12;40;42;"},
+    "csv, spreadsheet": {
+        "l.csv": "\ufeffsep=;\r\nLabels;;\r\n;;\r\nFile Name;Class;X Min;Y Min;X Max;Y Max\r\n\r\n"
+        "a.jpg;car;8,0;12;40;42;"
+    },
     "csv, unicode text": {"l.tsv": f"{HEADER}\na.jpg,80,60,car,8,12,40,42".replace(",", "\t").encode("utf-16")},
     "csv, sizes": {"l.csv": "image,label,x,y,width,height\na.jpg,car,8,12,32,30"},
     "csv, centres": {"l.csv": "image,label,x_center,y_center,w,h\na,car,0.3,0.45,0.4,0.5"},
@@ -76,7 +79,9 @@ SAME_CAR = {
     "studio, signed URL": {"l.json": studio(STUDIO_CAR, url="https://store.test/my%20set/a.jpg?Signature=a/b.c")},
     "studio, separate labels": {"l.json": studio(PERCENTS, {**PERCENTS, "labels": ["car"]})},
     "studio, polygon": {"l.json": studio({"points": [[10, 20], [50, 30], [20, 70]], "polygonlabels": ["car"]})},
-    "studio, predictions": {"l.json": studio(STUDIO_CAR, predictions=[{"result": [{"value": {**STUDIO_CAR, "x": 0}}]}])},
+    "studio, predictions": {
+        "l.json": studio(STUDIO_CAR, predictions=[{"result": [{"value": {**STUDIO_CAR, "x": 0}}]}])
+    },
     "studio, JSON-MIN": {"l.json": [{"image": "a.jpg", "annotation_id": 1, "label": [STUDIO_CAR]}]},
     "kitti": {"a.txt": "car 0 0 0 8 12 40 42 0 0 0 0 0 0 0", "calib/a.txt": "P0:" + " 0" * 12},
 }
@@ -137,14 +142,19 @@ def test_every_problem_is_listed_at_once(tmp_path):
     assert named == {"cut.jpg", "imageless.xml", "noise.jpg", "open.xml"}
 
 
-@pytest.mark.parametrize("case", ["clean-coco", "clean-csv", "clean-cvat", "clean-label-studio", "clean-voc", "clean-yolo", "mot-ignored-rows"])
+@pytest.mark.parametrize(
+    "case",
+    ["clean-coco", "clean-csv", "clean-cvat", "clean-label-studio", "clean-voc", "clean-yolo", "mot-ignored-rows"],
+)
 @given(st.data())
 def test_damage_to_a_label_file_never_gives_a_traceback(case, data):
     source = CASES / case / "input"
     files = {str(path.relative_to(source)): path.read_bytes() for path in sorted(source.rglob("*.*"))}
     name = data.draw(st.sampled_from([name for name in files if not name.endswith(".jpg")]))
     start = data.draw(st.integers(0, len(files[name])))
-    patch = data.draw(st.sampled_from([b"", b"-", b"e999", b"null", b"[]", b'"', b"\0", b"\n", b"<", b"\xff", b"9" * 30]))
+    patch = data.draw(
+        st.sampled_from([b"", b"-", b"e999", b"null", b"[]", b'"', b"\0", b"\n", b"<", b"\xff", b"9" * 30])
+    )
     files[name] = files[name][:start] + patch + files[name][start + data.draw(st.integers(0, 6)) :]
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -168,9 +178,13 @@ def test_any_corners_give_the_part_of_the_box_in_the_image_and_every_change_is_c
 @given(st.floats(1, 50), st.floats(1, 50), st.floats(-360, 360))
 def test_hulls_are_those_of_opencvs_shapes(width, height, degrees):
     corners = cv2.boxPoints(((0, 0), (2 * width, 2 * height), degrees))
-    assert turned_box_hull((-width, -height, width, height), degrees) == pytest.approx([*corners.min(0), *corners.max(0)], abs=1e-3)
+    assert turned_box_hull((-width, -height, width, height), degrees) == pytest.approx(
+        [*corners.min(0), *corners.max(0)], abs=1e-3
+    )
     outline = cv2.ellipse2Poly((0, 0), (round(1000 * width), round(1000 * height)), round(degrees), 0, 360, 1) / 1000
-    assert ellipse_hull(0, 0, width, height, round(degrees)) == pytest.approx([*outline.min(0), *outline.max(0)], abs=0.02)
+    assert ellipse_hull(0, 0, width, height, round(degrees)) == pytest.approx(
+        [*outline.min(0), *outline.max(0)], abs=0.02
+    )
 
 
 def test_a_label_file_finds_images_in_the_folder_above_and_is_read_alone(tmp_path):
@@ -179,9 +193,13 @@ def test_a_label_file_finds_images_in_the_folder_above_and_is_read_alone(tmp_pat
 
 
 def test_names_and_splits_of_a_roboflow_export_with_stale_paths(tmp_path):
-    files = {"data.yaml": "path: D:\\sets\ntrain: ../fit/images\nval: ..\\check\\images\ntest: ../later/images\nnames: [car]"}
+    files = {
+        "data.yaml": "path: D:\\sets\ntrain: ../fit/images\nval: ..\\check\\images\ntest: ../later/images\nnames: [car]"
+    }
     files |= {f"{folder}/images/{folder}.jpg": None for folder in ("fit", "check", "later")}
-    found = ingested(tmp_path, files | {f"{folder}/labels/{folder}.txt": YOLO_CAR for folder in ("fit", "check")}, test_share=1e-9)
+    found = ingested(
+        tmp_path, files | {f"{folder}/labels/{folder}.txt": YOLO_CAR for folder in ("fit", "check")}, test_share=1e-9
+    )
     assert {name: image.split for name, image in found.items()} == {"fit.jpg": "train", "check.jpg": "val"}
     assert notes(tmp_path, "with no labels were") == {"later/images/later.jpg": 1}
 
@@ -193,11 +211,23 @@ def test_a_wrong_size_can_be_settled_in_the_settings(choice, box, tmp_path):
 
 
 def test_classes_are_renamed_merged_dropped_and_ignored(tmp_path):
-    files = {"train/a.jpg": None, "train/a.xml": voc_xml([(name, at, 1, 50, 50) for at, name in enumerate(["car", "7", "dog", "crowd", "bus"])])}
+    files = {
+        "train/a.jpg": None,
+        "train/a.xml": voc_xml([(name, at, 1, 50, 50) for at, name in enumerate(["car", "7", "dog", "crowd", "bus"])]),
+    }
     assert "ingest.drop names cat, but" in refusal(tmp_path, files, drop="cat")
-    settings = {"rename": {"car": "vehicle", 7: "vehicle"}, "drop": "dog", "ignore": ["crowd"], "val_share": 1e-9, "test_share": 1e-9}
+    settings = {
+        "rename": {"car": "vehicle", 7: "vehicle"},
+        "drop": "dog",
+        "ignore": ["crowd"],
+        "val_share": 1e-9,
+        "test_share": 1e-9,
+    }
     image = ingested(tmp_path, **settings)["a.jpg"]
-    assert ([box[0] for box in image.boxes], [box[0] for box in image.ignored]) == (["vehicle", "vehicle", "bus"], ["crowd"])
+    assert ([box[0] for box in image.boxes], [box[0] for box in image.ignored]) == (
+        ["vehicle", "vehicle", "bus"],
+        ["crowd"],
+    )
     dataset = Dataset(tmp_path / "out")
     (example,) = dataset.examples("train")
     assert (dataset.classes, example.class_ids[example.ignored].tolist()) == (("bus", "vehicle"), [0, 1])
@@ -212,19 +242,31 @@ def test_a_thermal_images_sliver_of_16_bits_fills_the_range(tmp_path):
 
 def test_a_png_that_is_called_a_jpeg_is_stored_under_its_true_extension(tmp_path):
     picture(0).save(png := io.BytesIO(), "PNG")
-    assert ingested(tmp_path, {"a.JPG": png.getvalue(), "a.xml": voc_xml([CAR])})["a.JPG"].entry["file_name"].endswith(".png")
+    assert (
+        ingested(tmp_path, {"a.JPG": png.getvalue(), "a.xml": voc_xml([CAR])})["a.JPG"]
+        .entry["file_name"]
+        .endswith(".png")
+    )
 
 
 @pytest.mark.parametrize(
     ("labels", "first"),
     [
         ({"s/gt/gt.txt": "3,7,9,13,32,30,1,-1,-1,-1"}, 1),
-        ({"s/l.xml": '<annotations><meta><task><stop_frame>3</stop_frame></task></meta><track id="7" label="pedestrian">'
-          '<box frame="2" outside="0" xtl="8" ytl="12" xbr="40" ybr="42"/></track></annotations>'}, 0),
+        (
+            {
+                "s/l.xml": "<annotations><meta><task><stop_frame>3</stop_frame></task></meta>"
+                '<track id="7" label="pedestrian">'
+                '<box frame="2" outside="0" xtl="8" ytl="12" xbr="40" ybr="42"/></track></annotations>'
+            },
+            0,
+        ),
     ],
 )
 def test_the_frames_of_a_video_file_get_their_own_boxes(labels, first, tmp_path):
-    writer = cv2.VideoWriter(str(write(tmp_path / "data", labels) / "s/v.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (WIDTH, HEIGHT))
+    writer = cv2.VideoWriter(
+        str(write(tmp_path / "data", labels) / "s/v.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (WIDTH, HEIGHT)
+    )
     for level in (0, 60, 120, 180):
         writer.write(np.full((HEIGHT, WIDTH, 3), level, np.uint8))
     writer.release()
@@ -240,16 +282,29 @@ def test_a_record_with_ids_only_takes_its_names_from_a_json_map(label_map, tmp_p
     import tensorflow as tf
 
     picture(0).save(jpeg := io.BytesIO(), "JPEG")
-    features = {f"image/object/bbox/{name}": {"float_list": {"value": [value]}} for name, value in {"xmin": 0.1, "ymin": 0.2, "xmax": 0.5, "ymax": 0.7}.items()}
-    features |= {"image/encoded": {"bytes_list": {"value": [jpeg.getvalue()]}}, "image/object/class/label": {"int64_list": {"value": [3]}}}
-    with tf.io.TFRecordWriter(str(write(tmp_path / "data", {"label_map.json": label_map}) / "a.record-00000-of-00001")) as writer:
+    features = {
+        f"image/object/bbox/{name}": {"float_list": {"value": [value]}}
+        for name, value in {"xmin": 0.1, "ymin": 0.2, "xmax": 0.5, "ymax": 0.7}.items()
+    }
+    features |= {
+        "image/encoded": {"bytes_list": {"value": [jpeg.getvalue()]}},
+        "image/object/class/label": {"int64_list": {"value": [3]}},
+    }
+    with tf.io.TFRecordWriter(
+        str(write(tmp_path / "data", {"label_map.json": label_map}) / "a.record-00000-of-00001")
+    ) as writer:
         writer.write(tf.train.Example(features={"feature": features}).SerializeToString())
     assert [image.boxes for image in ingested(tmp_path).values()] == [[CAR]]
 
 
 @pytest.mark.parametrize(
     ("member", "megabytes", "message"),
-    [("../a.xml", 0, "points outside"), ("..\\a.xml", 0, "points outside"), ("/a.xml", 0, "points outside"), ("a.bin", 260, "past the limits")],
+    [
+        ("../a.xml", 0, "points outside"),
+        ("..\\a.xml", 0, "points outside"),
+        ("/a.xml", 0, "points outside"),
+        ("a.bin", 260, "past the limits"),
+    ],
 )
 def test_an_archive_can_neither_escape_nor_fill_the_disk(member, megabytes, message, tmp_path):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

@@ -16,7 +16,11 @@ CAR = voc_xml([("car", 8, 12, 40, 42)])
 
 
 def stills(pictures):
-    return {name: content for stem, own in pictures.items() for name, content in {f"{stem}.png": own, f"{stem}.xml": CAR}.items()}
+    return {
+        name: content
+        for stem, own in pictures.items()
+        for name, content in {f"{stem}.png": own, f"{stem}.xml": CAR}.items()
+    }
 
 
 def sequence(name, frames):
@@ -32,7 +36,11 @@ def frame_splits(root, files):
 def test_listed_splits_are_kept(tmp_path):
     lists = {"trainval": "a\nb\n", "train": "a\n", "val": "\ufeffB\r\n\r\n", "test": "c.jpg"}
     files = stills(dict.fromkeys("abc")) | {f"ImageSets/Main/{split}.txt": text for split, text in lists.items()}
-    assert {name: image.split for name, image in ingested(tmp_path, files).items()} == {"a.png": "train", "b.png": "val", "c.png": "test"}
+    assert {name: image.split for name, image in ingested(tmp_path, files).items()} == {
+        "a.png": "train",
+        "b.png": "val",
+        "c.png": "test",
+    }
 
 
 def test_adding_stills_moves_no_old_one(tmp_path):
@@ -50,14 +58,19 @@ def test_identical_images_and_augmented_copies_share_a_split(tmp_path):
     pictures |= {f"r{number}_jpg.rf.{copy}": None for number in range(20) for copy in "ab"}
     split = {name.removesuffix(".png"): image.split for name, image in ingested(tmp_path, stills(pictures)).items()}
     for number in range(20):
-        assert (split[f"a{number}"], split[f"r{number}_jpg.rf.a"]) == (split[f"b{number}"], split[f"r{number}_jpg.rf.b"])
+        assert (split[f"a{number}"], split[f"r{number}_jpg.rf.a"]) == (
+            split[f"b{number}"],
+            split[f"r{number}_jpg.rf.b"],
+        )
     assert set(split.values()) == set(SPLITS)
 
 
 def test_a_training_copy_of_a_test_image_is_left_out_even_with_other_metadata(tmp_path):
     picture(0).save(resaved := io.BytesIO(), "PNG", compress_level=0)
     (near := picture(0)).putpixel((0, 0), tuple(level ^ 1 for level in near.getpixel((0, 0))))
-    found = ingested(tmp_path, stills({"test/a": picture(0), "val/v": None, "train/copy": resaved.getvalue(), "train/near": near}))
+    found = ingested(
+        tmp_path, stills({"test/a": picture(0), "val/v": None, "train/copy": resaved.getvalue(), "train/near": near})
+    )
     assert found.keys() == {"a.png", "v.png", "near.png"}
     assert notes(tmp_path, "copies of a test image") == {"train/copy.png (as test/a.png)": 1}
     assert len(list((tmp_path / "out/images").iterdir())) == 3
@@ -66,7 +79,9 @@ def test_a_training_copy_of_a_test_image_is_left_out_even_with_other_metadata(tm
 @pytest.mark.parametrize("videos", [3, 4, 7])
 def test_each_video_stays_in_one_split_also_when_more_are_added(videos, tmp_path):
     def splits(count):
-        found = frame_splits(tmp_path, {name: own for at in range(count) for name, own in sequence(f"v{at}", 4 + at).items()})
+        found = frame_splits(
+            tmp_path, {name: own for at in range(count) for name, own in sequence(f"v{at}", 4 + at).items()}
+        )
         return {(video, split) for (video, _), split in found.items()}
 
     few = splits(videos)
@@ -83,7 +98,11 @@ def test_one_video_is_cut_into_blocks_with_gaps_that_stay_as_it_grows(tmp_path):
 
 
 def test_plain_images_that_are_frames_are_recognised(tmp_path):
-    frames = {f"flight{video}_{at:03}": Image.blend(picture(video), picture((video, at)), 0.2) for video in range(5) for at in range(8)}
+    frames = {
+        f"flight{video}_{at:03}": Image.blend(picture(video), picture((video, at)), 0.2)
+        for video in range(5)
+        for at in range(8)
+    }
     by_video = defaultdict(set)
     for name, image in ingested(tmp_path, stills(frames)).items():
         by_video[name.partition("_")[0], image.entry["video"]].add(image.split)
@@ -100,7 +119,9 @@ def test_the_sample_is_the_same_each_time_and_is_called_generated(tmp_path):
 
 def test_the_report_opens_alone_and_users_text_stays_text(tmp_path, browser_page):
     markup = "<img src=x onerror=alert(1)>"
-    files = stills(dict.fromkeys(["train/a", "val/b", "test/c"])) | {"train/a.xml": voc_xml([(markup, 1, 1, 99, 9), ("car", 1, 1, 9, 9)])}
+    files = stills(dict.fromkeys(["train/a", "val/b", "test/c"])) | {
+        "train/a.xml": voc_xml([(markup, 1, 1, 99, 9), ("car", 1, 1, 9, 9)])
+    }
     ingested(tmp_path, files)
     browser_page.goto(shutil.move(tmp_path / "out/report.html", tmp_path / "alone.html").as_uri())
     assert browser_page.evaluate("[...document.images].map(image => image.naturalWidth)") == [640] * 3

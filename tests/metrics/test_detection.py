@@ -7,6 +7,7 @@ from pycocotools.cocoeval import COCOeval
 
 from edgeship import Detections
 from edgeship.formats.dataset import Example, to_coco
+from edgeship.metrics.bootstrap import mean_average_precision
 from edgeship.metrics.detection import GroundTruth
 
 CLASSES = ("a", "b", "c")
@@ -49,6 +50,24 @@ def test_equals_pycocotools(seed):
     assert 0.1 < ours.map50_95 < ours.map50 < 0.95
     assert (ours.map50_95, ours.map50) == pytest.approx(evaluation.stats[:2], abs=1e-9)
     assert ours.classes["b"].ap50 == pytest.approx(evaluation.eval["precision"][0, :, 1, 0, 2].mean(), abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weighing_images_equals_scoring_a_resample_of_them(seed):
+    random = np.random.default_rng(seed)
+    examples = [example(random, random.integers(0, 25)) for _ in range(12)]
+    found = [
+        Detections(
+            each.xyxy + random.uniform(-3.5, 3.5, each.xyxy.shape), random.random(len(each.xyxy)), each.class_ids
+        )[::-1][2:]
+        for each in examples
+    ]
+    drawn = random.integers(0, 12, 12)
+    resampled = GroundTruth([examples[at] for at in drawn], CLASSES).score([found[at] for at in drawn], CLASSES)
+    matches = GroundTruth(examples, CLASSES).matches(found, CLASSES)
+    assert mean_average_precision(matches, (1, 2, 3), np.bincount(drawn, minlength=12)) == pytest.approx(
+        resampled.map50_95
+    )
 
 
 def test_a_crowded_image_can_be_found_whole():

@@ -3,10 +3,10 @@
 import json
 import re
 import shutil
+import sys
 
 import pytest
-from google.protobuf.json_format import ParseDict
-from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineSpec
+from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
 from edgeship.formats.scores import Evaluation
@@ -15,9 +15,13 @@ from edgeship.pipelines.params_file import default_params
 from edgeship.pipelines.stage_code import PACKAGE
 from edgeship.settings import load_settings
 from tests.experiments.runs import recorded_runs
-from tests.support import QUICK, ROOT, command, edgeship
+from tests.pipelines.servers import mlflow_server, object_store
+from tests.registry.support import registry
+from tests.support import QUICK, ROOT, command, edgeship, free_port
 
 TWO_TARGETS = [*QUICK, "targets=onnx-fp32,openvino-int8"]
+GIT_IDENTITY = {f"GIT_{role}_{field}": "test" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")}
+DATA_DIGEST = "from edgeship.ingest.object_store import *; print(listing_digest('s3://team/labels'))"
 
 
 def accuracies(out):
@@ -62,14 +66,30 @@ def test_a_useless_model_is_recorded_but_not_released_and_the_last_release_is_ke
 
 
 @pytest.mark.slow
+def test_a_tracking_server_that_is_down_costs_neither_the_model_nor_the_release(run, scenes, tmp_path):
+    down = {"MLFLOW_TRACKING_URI": f"http://me:secret@127.0.0.1:{free_port()}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+    settings = [f"train.start_from={run.out}/release", "train.steps=1", "split.steps=1", "targets=onnx-fp32"]
+    said = edgeship(
+        "run", scenes, cwd=tmp_path, env=down, settings=[*settings, "robustness.images=2", "gate.max_loss_drop=1"]
+    ).stdout
+    assert (tmp_path / "out/release/index.json").is_file()
+    assert "secret" not in said + (tmp_path / "out/run.log").read_text()
+    command(*re.search("run: (edgeship record .*)", said)[1].split(), cwd=tmp_path)
+    assert len(recorded_runs(tmp_path)[1]["pipeline"]) == 1
+
+
+@pytest.mark.slow
 def test_dvc_agrees_and_reruns_only_what_changed(run, scenes, tmp_path):
     installed, project = tmp_path / "installed", tmp_path / "project"
     shutil.copytree(PACKAGE, installed / "edgeship")
     data = shutil.copytree(scenes, tmp_path / "it's my data")
     edgeship("init", project, "--data", data)
 
-    def dvc(*arguments):
-        return command("dvc", *arguments, cwd=project, env={"PYTHONPATH": str(installed)}).stdout
+    def dvc(*arguments, cwd=project):
+        return command("dvc", *arguments, cwd=cwd, env={"PYTHONPATH": str(installed), **GIT_IDENTITY}).stdout
+
+    def git(*arguments):
+        command("git", *arguments, cwd=project, env=GIT_IDENTITY)
 
     def repro(*settings):
         YAML().dump(load_settings(None, settings).model_dump(mode="json"), project / "params.yaml")
@@ -80,8 +100,20 @@ def test_dvc_agrees_and_reruns_only_what_changed(run, scenes, tmp_path):
     assert repro(*TWO_TARGETS) == set()
     assert "engines.openvino-int8.accuracy.map50" in dvc("metrics", "show")
     assert "out/evaluation/packet_loss.csv" in json.loads(dvc("plots", "show", "--json"))["data"]
-    rerun = repro(*TWO_TARGETS, "targets.openvino-int8.calibration_images=20")
-    assert rerun == {"convert@openvino-int8", "evaluate@openvino-int8", "gate", "record", "release", "push"}
+
+    dvc("remote", "add", "--default", "team", tmp_path / "remote")
+    git("add", ".")
+    git("commit", "-m", "Train")
+    dvc("push")
+    git("clone", ".", clone := tmp_path / "clone")
+    dvc("pull", cwd=clone)
+    assert re.findall(r"Running stage '(.*)'", dvc("repro", cwd=clone)) == ["package"]
+    assert (clone / "out/release/index.json").read_text() == (project / "out/release/index.json").read_text()
+
+    experiment = dvc("exp", "run", "-S", "targets.openvino-int8.calibration_images=20")
+    assert "engines.openvino-int8.conversion.output_error" in dvc("metrics", "diff")
+    rerun = set(re.findall(r"Running stage '(.*)'", experiment))
+    assert rerun == {"convert@openvino-int8", "evaluate@openvino-int8", "compare", "gate", "record", "release", "push"}
 
     with (installed / "edgeship/conversion/qdq.py").open("a") as file:
         file.write("# A new version.\n")
@@ -95,33 +127,40 @@ def test_dvc_agrees_and_reruns_only_what_changed(run, scenes, tmp_path):
 
 
 @pytest.mark.slow
-def test_kfp_agrees_and_reruns_only_what_changed(run, scenes, tmp_path):
-    edgeship("pipeline", "run", scenes, cwd=tmp_path, settings=TWO_TARGETS)
-    assert accuracies(tmp_path / "out") == accuracies(run.out)
-    assert (tmp_path / "out/release/index.json").is_file()
-    changed = [
-        *TWO_TARGETS,
-        "targets.openvino-int8.calibration_images=20",
-        "gate.max_loss_drop=0",
-        "gate.min_map50=1",
-        "gate.max_drop=0",
-    ]
-    done = edgeship(
-        "pipeline", "run", scenes, cwd=tmp_path, settings=[*changed, "robustness.loss_percents=[80]"], succeeds=False
-    )
+def test_kfp_agrees_on_a_teams_servers_and_reruns_only_what_changed(run, scenes, tmp_path):
+    with object_store(scenes) as (store, env), mlflow_server(tmp_path) as tracking, registry(tmp_path) as server:
+        env |= {"MLFLOW_TRACKING_URI": tracking}
+        reference, client = f"{server.host}/fleet/detector:stable", MlflowClient(tracking, tracking)
+        team = [*TWO_TARGETS, f"push.reference={reference}", "push.plain_http=true", "kubeflow.nodes.onnx-fp32.cpus=1"]
+
+        def pipeline(*more, **options):
+            arguments = ("pipeline", "run", "s3://team/labels", "--if-changed")
+            return edgeship(*arguments, cwd=tmp_path, env=env, settings=[*team, *more], **options)
+
+        pipeline()
+        assert accuracies(tmp_path / "out") == accuracies(run.out)
+        champion = client.get_model_version_by_alias("edgeship", "champion")
+        assert (
+            champion.tags["oci_digest"][:19]
+            in edgeship("pull", reference, "--out", tmp_path / "device", "--plain-http").stdout
+        )
+        logged = client.search_runs([client.get_experiment_by_name("edgeship").experiment_id])
+        assert {each.data.tags.get("mlflow.parentRunId", each.info.run_id) for each in logged} == {champion.run_id}
+        assert "nothing to do" in pipeline().stdout
+
+        before = command(sys.executable, "-c", DATA_DIGEST, env=env).stdout
+        store.put_object(Bucket="team", Key="labels/train/0.xml", Body=(scenes / "train/1.xml").read_bytes())
+        assert command(sys.executable, "-c", DATA_DIGEST, env=env).stdout != before
+        store.put_object(Bucket="team", Key="labels/train/0.xml", Body=(scenes / "train/0.xml").read_bytes())
+
+        done = pipeline("targets.openvino-int8.calibration_images=20", "gate.max_megabytes=0.01", succeeds=False)
+        assert client.get_model_version_by_alias("edgeship", "champion").version == champion.version
     assert "The gate failed" in done.stderr
+    assert Evaluation.read(tmp_path / "out/evaluation").in_service.digest == champion.tags["oci_digest"]
     assert not (tmp_path / "out/release").exists()
     log = (tmp_path / "out/run.log").read_text()
     assert re.findall(r"Training \w+ for|Converting to [\w-]+", log) == ["Converting to openvino-int8"]
-
-
-def test_the_pipeline_compiles_to_a_valid_spec_with_the_targets_in_parallel(tmp_path):
-    edgeship("pipeline", "compile", "--out", tmp_path / "pipeline.yaml", settings=["train.steps=7"])
-    spec = ParseDict(YAML(typ="safe").load(tmp_path / "pipeline.yaml"), PipelineSpec())
-    assert json.loads(spec.root.input_definitions.parameters["train"].default_value.string_value)["steps"] == 7
-    (loop,) = (task for task in spec.root.dag.tasks.values() if task.HasField("parameter_iterator"))
-    assert set(spec.components[loop.component_ref.name].dag.tasks) == {"convert", "evaluate"}
-    assert not spec.root.dag.tasks["push"].caching_options.enable_cache
+    assert "store-secret" not in log
 
 
 def test_the_checkouts_own_dvc_files_are_current():

@@ -18,7 +18,8 @@ META_TAGS = {"name", "source", "subset", "start_frame", "stop_frame", "frame_fil
 
 
 def read_cvat(reading: Reading, name: str, file: IO[bytes]) -> list[LabelledImage]:
-    images, boxes = [], []
+    images: list[LabelledImage] = []
+    boxes: list[Box] = []
     meta: dict[str, str] = {}
     tracked: dict[int, list[Box]] = defaultdict(list)
     tasks = set()

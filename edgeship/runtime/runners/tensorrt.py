@@ -48,9 +48,11 @@ def build(onnx: Path) -> bytes:
     return bytes(engine)
 
 
-def write_plan(path: Path, onnx: Path, stamp: Stamp) -> None:
+def write_plan(path: Path, onnx: Path, stamp: Stamp) -> bytes:
+    engine = build(onnx)
     with whole_file(path) as partial:
-        partial.write_bytes(stamp.model_dump_json().encode() + b"\n" + build(onnx))
+        partial.write_bytes(stamp.model_dump_json().encode() + b"\n" + engine)
+    return engine
 
 
 def read_plan(path: Path, wanted: Stamp) -> bytes | None:
@@ -63,9 +65,7 @@ def engine_for(onnx: Path, stamp: Stamp) -> bytes:
     """The engine that came with the ONNX if it fits, else one that this machine builds once and keeps."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edgeship")
     cached = cache / f"{text_digest([stamp.model_dump_json()]).removeprefix('sha256:')}.plan"
-    while not (engine := read_plan(onnx.with_suffix(".plan"), stamp) or read_plan(cached, stamp)):
-        write_plan(cached, onnx, stamp)
-    return engine
+    return read_plan(onnx.with_suffix(".plan"), stamp) or read_plan(cached, stamp) or write_plan(cached, onnx, stamp)
 
 
 def gpu_name() -> str:

@@ -1,0 +1,49 @@
+"""What a run reads besides its settings: the data, the files that settings name, and the code."""
+
+from pathlib import Path
+
+from edgeship.formats.folders import file_digest, folder_digest, text_digest
+from edgeship.ingest.files import data_digest
+from edgeship.ingest.object_store import is_uri, listing_digest
+from edgeship.pipelines.stage_code import STAGE_CODE, code_digest
+from edgeship.registry.push import push_reference
+from edgeship.registry.signing import read_private_key
+from edgeship.settings import Settings
+from edgeship.split.channels import Trace
+
+NOTHING_TO_DO = "The same data, settings and code have been shipped, so there is nothing to do."
+
+
+def named_paths(settings: Settings) -> dict[str, str]:
+    """By setting."""
+    train = settings.train
+    paths = {
+        "train.weights": None if train.weights in ("imagenet", "none") else train.weights,
+        **{
+            f"train.{name}": getattr(train, name)
+            for name in ("start_from", "pipeline_config", "exported_model", "label_map")
+        },
+        "robustness.trace": settings.robustness.trace,
+    }
+    return {key: path for key, path in paths.items() if path}
+
+
+def check_settings(settings: Settings) -> None:
+    """What only a late stage would notice should not wait for the training."""
+    if settings.push.reference:
+        push_reference(settings.push)
+    if settings.push.key:
+        read_private_key(Path(settings.push.key))
+    if settings.robustness.trace:
+        Trace.read(Path(settings.robustness.trace))
+
+
+def stage_digests(data: str, settings: Settings) -> dict[str, str]:
+    """Per stage, all that KFP's cache cannot see."""
+    unseen: dict[str, list[str]] = {stage: [code_digest(stage)] for stage in STAGE_CODE}
+    if data:
+        unseen["ingest"].append(listing_digest(data) if is_uri(data) else data_digest(Path(data)))
+    for key, name in named_paths(settings).items():
+        if (path := Path(name)).exists():
+            unseen[key.partition(".")[0]].append((folder_digest if path.is_dir() else file_digest)(path))
+    return {stage: text_digest(own) for stage, own in unseen.items()}
