@@ -2,7 +2,7 @@
 stages:
   sample:
     cmd: edgeship sample --out out/sample
-    deps: [edgeship/ingest/__init__.py, edgeship/ingest/labels.py, edgeship/ingest/sample.py, edgeship/formats, edgeship/settings.py]
+    deps: [edgeship/ingest/__init__.py, edgeship/ingest/labels.py, edgeship/ingest/names.py, edgeship/ingest/sample.py, edgeship/formats, edgeship/settings.py]
     outs: [out/sample]
   ingest:
     cmd: "edgeship ingest --out out/dataset -- out/sample"

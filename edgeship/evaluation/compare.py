@@ -68,9 +68,8 @@ def _release_in_service(setting: str | None, push: PushSettings, stack: ExitStac
     if setting == CHAMPION:
         return opened(*found) if (found := champion()) else None
     if setting:
-        same_host = push.reference is not None and setting.removeprefix("oci://").startswith(
-            f"{push_reference(push).host}/"
-        )
+        # plain_http is meant for the registry that push.reference names, if it names one.
+        same_host = not push.reference or setting.removeprefix("oci://").startswith(f"{push_reference(push).host}/")
         return opened(setting, push.plain_http and same_host)
     try:
         return opened(str(push.reference), push.plain_http)

@@ -50,7 +50,10 @@ def _can_reach_mlflow() -> bool:
 def _register(release: Release, settings: PushSettings, pushed: bool) -> None:
     """The fleet's update does not depend on MLflow, so a failure here is told and is not the command's."""
     if not _can_reach_mlflow():
-        say(f"It is not registered in MLflow, which needs edgeship[pipeline] and {DATABASE} or MLFLOW_TRACKING_URI.")
+        if pushed:
+            say(
+                f"It is not registered in MLflow, which needs edgeship[pipeline] and {DATABASE} or MLFLOW_TRACKING_URI."
+            )
         return
     try:
         with experiment() as (client, experiment_id):

@@ -14,7 +14,7 @@ from mlflow.entities import Metric, Param, Run
 
 from edgeship.experiments.store import experiment
 from edgeship.formats.dataset import DatasetInfo
-from edgeship.formats.folders import files_under, text_digest
+from edgeship.formats.folders import files_under, folder_digest, text_digest
 from edgeship.formats.model import ModelSpec, TrainingLog
 from edgeship.formats.scores import Accuracy, Evaluation, Method, Score
 from edgeship.settings import Settings
@@ -81,7 +81,7 @@ def record(dataset: Path, model: Path, evaluation: Path, settings: Settings, job
         "chosen": {**log.recipe, **spec.model_dump(mode="json", include={"input_size", "plan"})},
     }
     with experiment() as opened:
-        runs = Runs(*opened, job)
+        runs = Runs(*opened, job and job + folder_digest(evaluation))
         with runs.run(
             f"{spec.network}-{spec.model_digest[7:15]}",
             tags,

@@ -1,6 +1,7 @@
 """Decides which names are classes to learn, and which mark regions to ignore."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from edgeship.settings import IngestSettings
 
 DONT_CARE = re.compile(r"don'?t[ _-]?care|ignored?[ _-]regions?", re.IGNORECASE)
 MOST_CLASSES = 5000
+LONGEST_CASED_NAME = 2
 
 
 class Classes(NamedTuple):
@@ -22,8 +24,9 @@ class Classes(NamedTuple):
 
 
 def choose_classes(images: Sequence[LabelledImage], settings: IngestSettings, findings: Findings) -> Classes:
-    kinds = {(box.name, box.ignored) for image in images for box in image.boxes}
-    renamed = {name: settings.rename.get(name, name) for name, _ in kinds}
+    kinds = Counter((box.name, box.ignored) for image in images for box in image.boxes)
+    usual = _usual_spellings(kinds, settings, findings)
+    renamed = {name: settings.rename.get(name) or settings.rename.get(own, own) for name, own in usual.items()}
     if not findings.problems:  # A file that could not be read may hold the class.
         _check_names(settings, renamed)
     kept = {name: new for name, new in renamed.items() if not {name, new} & set(settings.drop)}
@@ -38,14 +41,21 @@ def choose_classes(images: Sequence[LabelledImage], settings: IngestSettings, fi
     ignored = sorted(set(kept.values()) - learned)
     if len(learned) + len(ignored) > MOST_CLASSES:
         raise EdgeshipError(f"The labels have over {MOST_CLASSES:,} classes. Check that the class column is right.")
-    spellings = Counter(name.casefold() for name in learned)
-    for name in learned:
-        if spellings[name.casefold()] > 1:
-            findings.note(
-                "classes differ from another only in case, and stay apart unless ingest.rename joins them", name
-            )
     places = {name: at for at, name in enumerate([*sorted(learned), *ignored])}
     return Classes(sorted(learned), ignored, {name: places[new] for name, new in kept.items()})
+
+
+def _usual_spellings(kinds: Counter[tuple[str, bool]], settings: IngestSettings, findings: Findings) -> dict[str, str]:
+    """`Car` and `car` are one class. `A` and `a` are two, and so are names that ingest.rename mentions."""
+    commonest: dict[str, str] = {}
+    usual = {}
+    for name, _ in sorted(kinds, key=lambda kind: (-kinds[kind], kind)):
+        key = unicodedata.normalize("NFKC", name).casefold()
+        stays = len(key) <= LONGEST_CASED_NAME or name in settings.rename
+        usual[name] = name if stays else commonest.setdefault(key, name)
+        if usual[name] != name:
+            findings.note("class names were joined to their commoner spelling", f"{name} (to {usual[name]})")
+    return usual
 
 
 def _check_names(settings: IngestSettings, renamed: dict[str, str]) -> None:

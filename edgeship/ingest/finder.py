@@ -49,7 +49,8 @@ class ImageFinder:
         if not candidates:
             raise EdgeshipError(f"the image {declared:.200} is not here. Add it or remove its labels.")
         image = self._closest(candidates, path, label_file, split)
-        if not f"/{image}".endswith("/" + path.removeprefix("./")) and path != stem_of(image):
+        found, given = f"/{image}", "/" + path.removeprefix("./")
+        if not (found.endswith(given) or (folder_of(image) and given.endswith(found)) or path == stem_of(image)):
             self._findings.note("images were found by name, not at the path that their labels give", image)
         return image
 

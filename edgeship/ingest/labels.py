@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeship.errors import EdgeshipError, listing
+from edgeship.ingest.names import readable
 
 
 class Box(NamedTuple):
@@ -65,6 +66,10 @@ class Findings:
             self.problem(file, error, line)
         except OSError as error:
             self.problem(file, f"cannot be read: {error.strerror}.")
+
+    def sorted_notes(self) -> dict[str, dict[str, int]]:
+        kinds = sorted(kind for kind, files in self.notes.items() if files)
+        return {kind: {readable(file): count for file, count in sorted(self.notes[kind].items())} for kind in kinds}
 
     def raise_problems(self, data: Path | str) -> None:
         if self.problems:

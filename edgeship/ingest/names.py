@@ -42,6 +42,11 @@ def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold().replace(" ", "_")
 
 
+def readable(name: str) -> str:
+    """A file's name need not be UTF-8, but JSON must."""
+    return name.encode(errors="replace").decode()
+
+
 def shared_length(first: list[str], second: list[str]) -> int:
     return next(
         (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))

@@ -9,7 +9,7 @@ from edgeship.formats.dataset import SPLITS, Blocks, MadeSplits
 from edgeship.ingest.checks import Checked
 from edgeship.ingest.footage import ROBOFLOW_SUFFIX
 from edgeship.ingest.labels import Findings
-from edgeship.ingest.names import stem_of
+from edgeship.ingest.names import readable, stem_of
 from edgeship.ingest.pixels import pixel_digest
 from edgeship.settings import IngestSettings
 
@@ -35,7 +35,7 @@ def make_splits(
         if image.labelled.video is None:
             image.labelled.split = _draw(_identity(image), shares)
         else:
-            videos[image.labelled.video].append(image)
+            videos[readable(image.labelled.video)].append(image)
     stills = Counter(str(image.labelled.split) for image in free if image.labelled.video is None)
     plans = _plan_videos(videos, stills, shares, earlier.videos if earlier and earlier.shares == shares else {})
     for video, frames in videos.items():
@@ -98,7 +98,7 @@ def _plan_videos(
     total = stills.total() + sum(map(len, videos.values()))
     if shares and len(videos) < FEWEST_WHOLE_VIDEOS and 2 * stills.total() < total:
         return plans | {video: _blocks(videos[video]) for video in new}
-    plans |= {video: _draw(video.encode(errors="replace"), shares) for video in new}
+    plans |= {video: _draw(video.encode(), shares) for video in new}
     # The draw of a few videos may leave a split all but empty.
     wanted = {split: share * total for split, share in {"train": 1 - sum(shares.values()), **shares}.items()}
     for split in () if any(isinstance(plan, Blocks) for plan in plans.values()) else wanted:

@@ -16,7 +16,7 @@ from edgeship.ingest.files import DataFiles, is_archive
 from edgeship.ingest.footage import mark_frames
 from edgeship.ingest.given_splits import mark_given_splits
 from edgeship.ingest.labels import Findings, LabelledImage
-from edgeship.ingest.names import name_of
+from edgeship.ingest.names import name_of, readable
 from edgeship.ingest.object_store import download, is_uri
 from edgeship.ingest.readers.detect import FORMATS, read_labels
 from edgeship.ingest.readers.reading import Reading
@@ -48,7 +48,7 @@ def ingest(data: Path | str, settings: IngestSettings, out: Path) -> None:
             classes=classes.learned,
             ignored_classes=classes.ignored,
             made_splits=made,
-            notes={kind: dict(sorted(own.items())) for kind, own in sorted(findings.notes.items()) if own},
+            notes=findings.sorted_notes(),
             generated=GENERATED_NOTE in files.names,
         )
         missing = write_report(folder, info, splits)
@@ -101,12 +101,12 @@ def _examples(images: Sequence[Checked], store: Path) -> dict[str, list[Example]
         if labelled.split:
             example = Example(
                 path=store / image.stored.file,
-                source_name=name_of(labelled.shown_name),
+                source_name=readable(name_of(labelled.shown_name)),
                 size=image.stored.size,
                 xyxy=rows[:, :4],
                 class_ids=rows[:, 4].astype(int),
                 ignored=rows[:, 5] > 0,
-                video=labelled.video,
+                video=labelled.video and readable(labelled.video),
                 frame=labelled.frame,
                 track_ids=rows[:, 6].astype(int) if labelled.video else None,
             )

@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+from edgeship.errors import EdgeshipError
+from edgeship.experiments.publish import CHAMPION
 from edgeship.formats.folders import file_digest, folder_digest, text_digest
 from edgeship.ingest.files import data_digest
 from edgeship.ingest.object_store import is_uri, listing_digest
 from edgeship.pipelines.stage_code import STAGE_CODE, code_digest
+from edgeship.registry.fetch import is_folder
 from edgeship.registry.push import push_reference
+from edgeship.registry.remote import Reference
 from edgeship.registry.signing import read_private_key
 from edgeship.settings import Settings
 from edgeship.split.channels import Trace
@@ -28,10 +32,16 @@ def named_paths(settings: Settings) -> dict[str, str]:
     return {key: path for key, path in paths.items() if path}
 
 
-def check_settings(settings: Settings) -> None:
+def check_settings(settings: Settings, out: Path) -> None:
     """What only a late stage would notice should not wait for the training."""
     if settings.push.reference:
         push_reference(settings.push)
+    in_service = settings.gate.in_service or "none"
+    if in_service not in ("none", CHAMPION) and Path(in_service).resolve() != (out / "release").resolve():
+        if not is_folder(in_service):
+            Reference.parse(in_service)
+        elif not Path(in_service).is_dir():
+            raise EdgeshipError(f"gate.in_service is {in_service}, which is neither a folder nor HOST/NAME:TAG.")
     if settings.push.key:
         read_private_key(Path(settings.push.key))
     if settings.robustness.trace:

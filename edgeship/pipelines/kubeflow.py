@@ -34,7 +34,7 @@ def inspect(
     only_if_changed: bool,
 ) -> NamedTuple(  # type: ignore[valid-type]
     "Found",
-    due=bool,
+    Output=bool,  # Whether there is work to do. KFP's local runner tests no output by another name.
     settings=str,
     inputs=str,
     ingest=str,
@@ -70,6 +70,12 @@ def inspect(
     if not (due := not (only_if_changed and was_shipped(inputs))):
         print(NOTHING_TO_DO)
     return due, whole, inputs, *(digests[stage] for stage in cached)
+
+
+@stages.component
+def list_targets(targets: list) -> list:
+    """Hands a loop its items. Inside a condition, KFP 2.18 miscompiles a loop over a constant list."""
+    return targets
 
 
 def build_pipeline(data: str | None, settings: Settings, place: Place, keep: Keep = lambda *output: []) -> Any:
@@ -111,7 +117,7 @@ def build_pipeline(data: str | None, settings: Settings, place: Place, keep: Kee
         }
         inspected = inspect(data=data, targets=targets, only_if_changed=only_if_changed, **sections)
         found = place(inspected, "inspect").set_caching_options(False).outputs
-        with dsl.If(found["due"] == True, name="changed"):  # noqa: E712
+        with dsl.If(found["Output"] == True, name="changed"):  # noqa: E712
             _Job(settings, sections, found, place, keep).add_tasks(data)
 
     return pipeline
@@ -174,7 +180,8 @@ class _Job(NamedTuple):
         gathered: dict[str, dict[str, Any]] = {"engines": {}, "scores": {}}
         for targets in kinds.values():
             common = {"node": targets[0]["target"], "dataset": dataset, "halves": halves}
-            with dsl.ParallelFor(targets, parallelism=TARGETS_AT_ONCE) as each:
+            listed = self.place(list_targets(targets=targets), "gather").output
+            with dsl.ParallelFor(listed, parallelism=TARGETS_AT_ONCE) as each:
                 engine = self.task(
                     "convert", **common, model=model, target=each.target, settings=each.settings
                 ).outputs["engine"]

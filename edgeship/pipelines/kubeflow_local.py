@@ -1,7 +1,6 @@
 """The Kubeflow pipeline under KFP's local runner, with its results laid out as `edgeship run` leaves them."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 from kfp import dsl, local
@@ -23,6 +22,7 @@ TASK_ERROR = re.compile(r"edgeship\.errors\.EdgeshipError: (.*(?:\n +\S.*)*)")
 def copy_out(output: Input[Artifact], out: str, folder: str, target: str) -> None:
     """Copies an output from KFP's store to the run's folder."""
     import shutil
+    from pathlib import Path
 
     from edgeship.formats.folders import whole_folder
     from edgeship.pipelines.run_folder import RunFolder
@@ -35,7 +35,8 @@ def copy_out(output: Input[Artifact], out: str, folder: str, target: str) -> Non
 
 def run_with_kfp(data: str | None, settings: Settings, out: RunFolder, only_if_changed: bool = False) -> None:
     out.check()
-    check_settings(settings)
+    check_settings(settings, out.root)
+    settings = out.following_the_release(settings)
 
     def keep(output: Any, folder: str, target: Any) -> list[dsl.PipelineTask]:
         return [

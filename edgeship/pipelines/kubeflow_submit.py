@@ -20,8 +20,8 @@ from edgeship.ingest.object_store import is_uri
 from edgeship.pipelines.inputs import named_paths
 from edgeship.pipelines.kubeflow import compile_pipeline
 from edgeship.pipelines.kubeflow_nodes import VOLUME_PATH
+from edgeship.registry.fetch import is_folder
 from edgeship.registry.push import push_reference
-from edgeship.registry.remote import REFERENCE
 from edgeship.settings import Settings
 from edgeship.terminal import say
 
@@ -85,7 +85,7 @@ def _check(data: str | None, settings: Settings, host: str) -> None:
         push_reference(settings.push)
     in_service = settings.gate.in_service
     paths = {**named_paths(settings), "push.key": settings.push.key}
-    if in_service and in_service not in ("none", "champion") and not REFERENCE.fullmatch(in_service):
+    if in_service and in_service not in ("none", "champion") and is_folder(in_service):
         paths["gate.in_service"] = in_service
     problems = [
         f"{key} is {path}, but must be an absolute path in the image, in a secret or under {VOLUME_PATH}."

@@ -16,7 +16,8 @@ from edgeship.terminal import say
 
 def run_locally(data: Path | str | None, settings: Settings, out: RunFolder) -> None:
     out.check()
-    check_settings(settings)
+    check_settings(settings, out.root)
+    settings = out.following_the_release(settings)
     dataset, model, halves, evaluation = out / "dataset", out / "model", out / "split", out / "evaluation"
     if data is None:
         generate_sample(data := out / "sample")

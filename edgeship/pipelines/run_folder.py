@@ -7,6 +7,7 @@ from edgeship.evaluation.tables import engine_table
 from edgeship.formats.folders import check_replaceable, is_output, remove_output
 from edgeship.formats.pages import REPORT
 from edgeship.formats.scores import OURS, Evaluation
+from edgeship.settings import Settings
 from edgeship.terminal import say, say_table
 
 LOG = "run.log"
@@ -49,6 +50,17 @@ class RunFolder:
             *self._per_target(),
         ):
             remove_output(folder)
+
+    def following_the_release(self, settings: Settings) -> Settings:
+        """This folder's own release will have been moved aside by the time that it is compared with."""
+        if not settings.gate.in_service or Path(settings.gate.in_service).resolve() != (self / "release").resolve():
+            return settings
+        moved = (
+            str(self / "previous-release")
+            if is_output(self / "release") or is_output(self / "previous-release")
+            else "none"
+        )
+        return settings.model_copy(update={"gate": settings.gate.model_copy(update={"in_service": moved})})
 
     def _per_target(self) -> list[Path]:
         return [folder for name in PER_TARGET for folder in (self / name).glob("[!.]*-*[0-9]")]

@@ -10,7 +10,7 @@ _EVERY_STAGE = ("formats", "settings.py")
 STAGE_CODE = {
     stage: (*own, *_EVERY_STAGE)
     for stage, own in {
-        "sample": ("ingest/__init__.py", "ingest/labels.py", "ingest/sample.py"),
+        "sample": ("ingest/__init__.py", "ingest/labels.py", "ingest/names.py", "ingest/sample.py"),
         "ingest": ("ingest", "runtime"),
         "train": ("training", "graphs", "metrics", "runtime", "registry"),
         "split": ("training", "graphs", "runtime", "split"),

@@ -49,13 +49,7 @@ def pull(
     key: Path | None = None,
     runtime: str | None = None,
 ) -> None:
-    if key:
-        read_public_key(key)
-    with _device(folder), open_release(where, plain_http) as release:
-        if trusted := key or (folder / TRUSTED_KEY if (folder / TRUSTED_KEY).exists() else None):
-            check_signature(release, trusted)
-        if key:
-            _write_durably(folder / TRUSTED_KEY, key.read_bytes())
+    with _device(folder), _trusted_release(where, plain_http, folder, key) as release:
         target = target or _choose_target(release, runtime)
         current = _current(folder)
         if (
@@ -68,7 +62,7 @@ def pull(
             say(f"{folder} already holds {held}.")
             return
         pulled = _install(release, target, runtime, folder)
-    say(f"{folder} now holds {pulled}." + (" Its signature is good." if trusted else ""))
+    say(f"{folder} now holds {pulled}." + (" Its signature is good." if (folder / TRUSTED_KEY).exists() else ""))
 
 
 def rollback(folder: Path) -> None:
@@ -99,6 +93,18 @@ def _device(folder: Path) -> Iterator[None]:
                 _remove_unused(folder)
     except Timeout:
         raise EdgeshipError(f"Another pull or rollback is changing {folder}. Wait for it.") from None
+
+
+@contextmanager
+def _trusted_release(where: str, plain_http: bool, folder: Path, key: Path | None) -> Iterator[Release]:
+    """A key holds from the moment that it is given, whatever becomes of this pull."""
+    if key:
+        read_public_key(key)
+        _write_durably(folder / TRUSTED_KEY, key.read_bytes())
+    with open_release(where, plain_http) as release:
+        if (folder / TRUSTED_KEY).exists():
+            check_signature(release, folder / TRUSTED_KEY)
+        yield release
 
 
 def _choose_target(release: Release, runtime: str | None) -> str:

@@ -108,10 +108,16 @@ class Release:
         )
 
 
+def is_folder(where: str) -> bool:
+    """Or could be nothing else: a reference begins with a host, which has a dot or a port."""
+    first = where.removeprefix("oci://").partition("/")[0]
+    return Path(where).exists() or first.startswith(".") or not (first == "localhost" or set(first) & set(".:@"))
+
+
 @contextmanager
 def open_release(where: str, plain_http: bool = False) -> Iterator[Release]:
     """`where` is a release folder or a registry reference."""
-    if Path(where).exists() or where.startswith((".", "/")):
+    if is_folder(where):
         yield Release(layout := Layout(Path(where)), layout.root().digest)
         return
     reference = Reference.parse(where)

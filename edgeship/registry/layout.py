@@ -27,7 +27,9 @@ class Layout:
 
     def tags(self) -> dict[str, Descriptor]:
         if not self.is_one(self.folder):
-            raise EdgeshipError(f"{self.folder} is not a release: it has no oci-layout file.")
+            raise EdgeshipError(
+                f"{self.folder} is not a release folder, which has an oci-layout file, nor HOST/NAME:TAG."
+            )
         entries = Document.parse((self.folder / "index.json").read_bytes(), self).manifests
         return {entry.annotations.get(oci.TAG_NAME, TAG): entry for entry in entries}
 

@@ -83,6 +83,8 @@ SAME_CAR = {
         "l.json": studio(STUDIO_CAR, predictions=[{"result": [{"value": {**STUDIO_CAR, "x": 0}}]}])
     },
     "studio, JSON-MIN": {"l.json": [{"image": "a.jpg", "annotation_id": 1, "label": [STUDIO_CAR]}]},
+    "mot, spreadsheet": {"gt.txt": 'sep=;\nframe;id\n"1";"1";"9,0";13;32;30;1;1;1', "labels.txt": "car"},
+    "coco, whole numbers with a point": {"l.json": coco({"id": 1.0}, {"iscrowd": 0.0})},
     "kitti": {"a.txt": "car 0 0 0 8 12 40 42 0 0 0 0 0 0 0", "calib/a.txt": "P0:" + " 0" * 12},
 }
 
@@ -114,6 +116,7 @@ def test_a_class_that_looks_like_something_else_keeps_its_name(name, tmp_path):
         ({"l.json": coco(), "a.xml": voc_xml([("car", 1, 1, 9, 9)])}, "labels a.jpg unlike l.json"),
         ({"l/l.json": coco({"file_name": "b.jpg"}), "x/b.jpg": None, "y/b.jpg": None}, "could be x/b.jpg or y/b.jpg"),
         ({"a.txt": YOLO_CAR + "0 0.3 0.45 0.4 0.5 0.9"}, "a.txt line 2: has 6 values"),
+        ({"train.json": coco(), "val.json": ""}, "val.json: is not valid JSON"),
         ({"a.txt": "0 24 27 32 30"}, "fractions of the image"),
         ({"a.txt": YOLO_CAR, "classes.txt": "car", "data.yaml": "names: [bus]"}, "names the classes unlike"),
         ({"l.csv": f"{HEADER}\n\na.jpg,80,60,car,ten,12,40,42"}, "l.csv line 3: the left is 'ten'"),
@@ -231,6 +234,20 @@ def test_classes_are_renamed_merged_dropped_and_ignored(tmp_path):
     dataset = Dataset(tmp_path / "out")
     (example,) = dataset.examples("train")
     assert (dataset.classes, example.class_ids[example.ignored].tolist()) == (("bus", "vehicle"), [0, 1])
+
+
+def test_spellings_of_one_name_are_one_class_but_single_letters_are_not(tmp_path):
+    names = ["Cafe\u0301", "café", "café", "CAFÉ", "A", "a"]
+    found = ingested(
+        tmp_path, {"a.jpg": None, "a.xml": voc_xml([(name, at, 1, 50, 50) for at, name in enumerate(names)])}
+    )
+    assert [box[0] for box in found["a.jpg"].boxes] == ["café"] * 4 + ["A", "a"]
+
+
+def test_a_file_name_need_not_be_utf_8(tmp_path):
+    picture(0).save(jpeg := io.BytesIO(), "JPEG")
+    files = {"caf\udce9.jpg": jpeg.getvalue(), "caf\udce9.xml": voc_xml([CAR, CAR])}
+    assert ingested(tmp_path, files).keys() == notes(tmp_path, "repeated").keys() == {"caf?.jpg"}
 
 
 def test_a_thermal_images_sliver_of_16_bits_fills_the_range(tmp_path):

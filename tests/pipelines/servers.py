@@ -81,6 +81,14 @@ class _Pipelines(BaseHTTPRequestHandler):
                 spec.root.input_definitions.parameters
             ):
                 return self.answer({"error": f"Unknown parameters: {unknown}"}, 400)
+            for dag in (spec.root, *spec.components.values()):
+                taken = {
+                    each.component_input_parameter
+                    for task in dag.dag.tasks.values()
+                    for each in task.inputs.parameters.values()
+                }
+                if undefined := taken - {"", *dag.input_definitions.parameters}:
+                    return self.answer({"error": f"Undefined inputs: {undefined}"}, 400)
             self.server.submitted.append((self.path, body, spec, platform))
         return self.answer({"experiment_id": "experiment-1", "run_id": "run-1", "recurring_run_id": "recurring-1"})
 

@@ -55,10 +55,17 @@ def test_a_run_ends_with_its_table_and_shows_no_library_noise(run):
 @pytest.mark.slow
 def test_a_useless_model_is_recorded_but_not_released_and_the_last_release_is_kept(run, scenes, tmp_path):
     shutil.copytree(run.out, tmp_path / "out")
-    settings = ["train.steps=1", "split.steps=1", "targets=onnx-fp32", "robustness.images=2"]
+    settings = [
+        "train.steps=1",
+        "split.steps=1",
+        "targets=onnx-fp32",
+        "robustness.images=2",
+        "gate.in_service=out/release",
+    ]
     done = edgeship("run", scenes, cwd=tmp_path, settings=settings, succeeds=False)
     assert "nothing was released" in done.stderr
     assert "onnx-fp32: mAP50 is" in done.stderr
+    assert "in-service: mAP50-95 is" in done.stderr
     assert not (tmp_path / "out/release").exists()
     assert (tmp_path / "out/previous-release/index.json").read_text() == (run.out / "release/index.json").read_text()
     assert [path.name for path in (tmp_path / "out/engines").iterdir()] == ["onnx-fp32"]
@@ -177,6 +184,9 @@ def test_the_checkouts_own_dvc_files_are_current():
         (["run", "--set", "push.reference=nowhere"], "HOST/NAME:TAG"),
         (["detect", ".", "missing.jpg", "--out", "a.jsonl"], "missing.jpg does not exist"),
         (["push", ".", "localhost:1/a"], "is not a release"),
+        (["run", "--set", "gate.in_service=old/release"], "neither a folder nor"),
+        (["pull", "old/release", "--out", "a"], "is not a release folder"),
+        (["rollback", "."], "nothing to roll back"),
         (["ui"], "Run `edgeship run` here first"),
     ],
 )

@@ -49,13 +49,16 @@ def test_a_submitted_run_has_its_nodes_retries_and_secrets_by_name_only(server):
     assert [name for name, each in placed.items() if "edgeship-signing" in json.dumps(each)] == ["exec-push"]
 
     tasks = {name: task for each in (spec.root, *spec.components.values()) for name, task in each.dag.tasks.items()}
-    loops = [
-        json.loads(task.parameter_iterator.items.raw) for task in tasks.values() if task.HasField("parameter_iterator")
+    lists = [
+        MessageToDict(task.inputs.parameters["targets"].runtime_value.constant)
+        for name, task in tasks.items()
+        if "list" in name
     ]
-    assert sorted([each["target"] for each in loop] for loop in loops) == [
+    assert sorted([each["target"] for each in own] for own in lists) == [
         ["onnx-fp32", "openvino-int8", "tflite-int8"],
         ["tensorrt-fp16"],
     ]
+    assert sum(task.HasField("parameter_iterator") for task in tasks.values()) == 2
     uncached = {
         name for name, task in tasks.items() if f"exec-{name}" in containers and not task.caching_options.enable_cache
     }

@@ -21,6 +21,6 @@ NO_EFFECT_ON_RESULTS = {"errors", "terminal"}
 
 @pytest.mark.parametrize("stage", STAGE_CODE)
 def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
-    imported = grimp.build_graph(cache_dir=None).find_upstream_modules(f"edgeship.{ENTRIES[stage]}")
+    imported = grimp.build_graph("edgeship", cache_dir=None).find_upstream_modules(f"edgeship.{ENTRIES[stage]}")
     paths = {name.removeprefix("edgeship.").replace(".", "/") for name in imported} - NO_EFFECT_ON_RESULTS
     assert {path for path in paths if not f"{path}.py".startswith(STAGE_CODE[stage])} == set()

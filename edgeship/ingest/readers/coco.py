@@ -38,8 +38,8 @@ class Annotation(msgspec.Struct, gc=False):
     id: Id | None = None
     bbox: tuple[float, ...] | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
-    iscrowd: bool | None = None
-    ignore: bool | None = None
+    iscrowd: bool | float | None = None
+    ignore: bool | float | None = None
     track_id: int | None = None
     attributes: Attributes | tuple[Any, ...] | None = None
 

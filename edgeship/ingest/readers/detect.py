@@ -8,6 +8,7 @@ from lxml import etree
 from edgeship.errors import EdgeshipError
 from edgeship.ingest.files import LARGEST_DATASET_LABELS, LARGEST_IMAGE_LABELS, is_record
 from edgeship.ingest.labels import LabelledImage
+from edgeship.ingest.names import name_of, split_in_name
 from edgeship.ingest.readers.coco import read_coco
 from edgeship.ingest.readers.cvat import read_cvat
 from edgeship.ingest.readers.label_studio import read_label_studio
@@ -46,9 +47,12 @@ def _read_json(reading: Reading, name: str) -> list[LabelledImage] | None:
     try:
         if re.match(rb"\s*\[", content):
             return read_label_studio(reading, name, content)
-        return read_coco(reading, name, content) if re.match(rb"\s*{", content) else None
+        if not re.match(rb"\s*{", content):
+            msgspec.json.decode(content)  # Only to learn whether it is JSON at all.
+            return None
+        return read_coco(reading, name, content)
     except (msgspec.DecodeError, RecursionError) as error:
-        if re.search(b'"(annotations|images|categories)"', content):
+        if re.search(b'"(annotations|images|categories)"', content) or split_in_name(name_of(name)):
             raise json_problem(error, content) from None
         return None
 

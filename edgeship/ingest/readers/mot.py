@@ -32,9 +32,10 @@ def read_mot(reading: Reading) -> list[LabelledImage]:
 
 def _read_rows(name: str, classes: list[str], reading: Reading) -> dict[int, list[Box]]:
     boxes = defaultdict(list)
-    for position, (line, row) in enumerate(reading.files.lines(name, LARGEST_DATASET_LABELS)):
-        cells = re.split(r"\s*;\s*" if ";" in row else r"\s*,\s*|\s+", row)
-        if row.startswith("#") or not any(cells) or (position == 0 and cells[0].lower().startswith("frame")):
+    for line, row in reading.files.lines(name, LARGEST_DATASET_LABELS):
+        cells = re.split(r"\s*;\s*" if ";" in row else r"\s*,\s*|\s+", row.replace('"', ""))
+        is_heading = not boxes and not cells[0][:1].isdigit()
+        if is_heading or row.startswith("#") or not any(cells):
             continue
         try:
             boxes[whole_number(cells[0], "the frame")].append(_read_box(cells, classes))

@@ -44,7 +44,11 @@ def read_text_files(reading: Reading, taken: Collection[str]) -> list[LabelledIm
 
 def _is_about_labels(name: str) -> bool:
     stem = stem_of(name).lower()
-    return name_of(name).lower() in NAME_LISTS or stem in (*SPLIT_NAMES, "gt", "det") or stem.startswith("readme")
+    return (
+        name_of(name).lower() in NAME_LISTS
+        or stem in (*SPLIT_NAMES, "gt", "det", "generated")
+        or stem.startswith("readme")
+    )
 
 
 def _format_of(names: list[str], reading: Reading) -> re.Pattern[str] | None:

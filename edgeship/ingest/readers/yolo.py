@@ -162,6 +162,6 @@ def _read_yaml(name: str, content: bytes) -> list[Description]:
         for key in SPLIT_NAMES
         for each in (fields[key] if isinstance(fields.get(key), list) else [fields.get(key, "")])
     ]
-    if not all(isinstance(each, str) for each in [*places, *(own for _, own in pairs)]):
-        raise EdgeshipError("nests lists in `names` or in a split, which must hold plain names.")
+    if not all(isinstance(each, str) for each in places) or not all(isinstance(own, str) and own for _, own in pairs):
+        raise EdgeshipError("has an empty name or a nested list, but `names` and the splits must hold plain names.")
     return [Description(name, {whole_number(id_, "a class id"): class_name(own) for id_, own in pairs}, fields)]
