@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from edgeship.runtime.detections import Detections
     from edgeship.runtime.detector import Detector
     from edgeship.split.detector import SplitDetector
+    from edgeship.video.tracker import Tracker
 
-__all__ = ["Detections", "Detector", "EdgeshipError", "SplitDetector"]
+__all__ = ["Detections", "Detector", "EdgeshipError", "SplitDetector", "Tracker"]
 __version__ = "0.1.0"
 
 # Libraries read these on import, and most of them report usage unless told not to.
@@ -31,6 +32,7 @@ _MODULES = {
     "Detector": "edgeship.runtime.detector",
     "EdgeshipError": "edgeship.errors",
     "SplitDetector": "edgeship.split.detector",
+    "Tracker": "edgeship.video.tracker",
 }
 
 

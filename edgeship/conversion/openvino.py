@@ -33,5 +33,9 @@ def _quantise(model: openvino.Model, job: Job) -> openvino.Model:
         preset=nncf.QuantizationPreset.MIXED,
         ignored_scope=nncf.IgnoredScope(names=list(filter(job.keeps_float, names)), validate=False),
         # With full 8-bit weights, sums overflow on x86 processors that lack VNNI, and a fleet is mixed.
-        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+        advanced_parameters=nncf.AdvancedQuantizationParameters(
+            overflow_fix=nncf.OverflowFix.ENABLE,
+            # The default averages the images' extremes, which clips the activations of rare objects.
+            activations_range_estimator_params=nncf.quantization.range_estimator.RangeEstimatorParametersSet.MINMAX,
+        ),
     )

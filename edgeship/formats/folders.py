@@ -59,9 +59,9 @@ def whole_folder(destination: Path, *inputs: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_file(destination: Path) -> Iterator[Path]:
+def whole_file(destination: Path, keep_suffix: bool = False) -> Iterator[Path]:
     """Yields a path to write, which takes the place of `destination` only if all goes well."""
-    partial = beside(destination, f"{os.getpid()}.partial")
+    partial = beside(destination, f"{os.getpid()}.partial{destination.suffix * keep_suffix}")
     partial.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield partial

@@ -50,3 +50,11 @@ class Detections:
 
 def xyxy_to_xywh(xyxy: np.ndarray) -> np.ndarray:
     return np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])
+
+
+def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of boxes as xyxy: first × second."""
+    (x0, y0, x1, y1), (left, top, right, bottom) = first.T[..., None], second.T
+    shared = np.maximum(np.minimum(x1, right) - np.maximum(x0, left), 0)
+    shared *= np.maximum(np.minimum(y1, bottom) - np.maximum(y0, top), 0)
+    return shared / np.maximum((x1 - x0) * (y1 - y0) + (right - left) * (bottom - top) - shared, 1e-12)

@@ -43,13 +43,13 @@ class Source:
                 ahead.append(pool.submit(next, pictures, None))
                 yield picture
 
+    def name_of(self, image: Path) -> str:
+        return image.name if image == self.path else image.relative_to(self.path).as_posix()
+
     def _images(self) -> Iterator[Picture]:
         for path in self.files:
             try:
-                yield Picture(
-                    {"image": path.name if path == self.path else path.relative_to(self.path).as_posix()},
-                    read_rgb(path),
-                )
+                yield Picture({"image": self.name_of(path)}, read_rgb(path))
             except (EdgeshipError, OSError) as error:
                 if path == self.path:
                     raise

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from edgeship.errors import EdgeshipError
+from edgeship.formats.mot import split_rows
 from edgeship.ingest.files import LARGEST_DATASET_LABELS
 from edgeship.ingest.labels import Box, LabelledImage, number, whole_number
 from edgeship.ingest.names import folder_of, name_of, stem_of
@@ -32,11 +33,7 @@ def read_mot(reading: Reading) -> list[LabelledImage]:
 
 def _read_rows(name: str, classes: list[str], reading: Reading) -> dict[int, list[Box]]:
     boxes = defaultdict(list)
-    for line, row in reading.files.lines(name, LARGEST_DATASET_LABELS):
-        cells = re.split(r"\s*;\s*" if ";" in row else r"\s*,\s*|\s+", row.replace('"', ""))
-        is_heading = not boxes and not cells[0][:1].isdigit()
-        if is_heading or row.startswith("#") or not any(cells):
-            continue
+    for line, cells in split_rows(reading.files.lines(name, LARGEST_DATASET_LABELS)):
         try:
             boxes[whole_number(cells[0], "the frame")].append(_read_box(cells, classes))
         except EdgeshipError as error:

@@ -1,0 +1,47 @@
+"""`edgeship track` from decoding to tracks, and its memory over an hour of frames."""
+
+import resource
+import time
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import typer
+
+from benchmarks.common import show, workspace
+from edgeship import Detector
+from edgeship.video.feeds import Frame, Recording
+from edgeship.video.track import Outputs, track_feed
+
+HOUR = 3600 * 30
+SMALL = (480, 270)
+
+
+class Looped(Recording):
+    """A video's frames, shrunk and held in memory, over and over. It notes the peak memory on its way."""
+
+    def __init__(self, video: Path, count: int) -> None:
+        super().__init__(video, None)
+        self.count, self.peaks = count, []
+
+    def frames(self):
+        kept = [cv2.resize(frame.rgb, SMALL) for frame in islice(super().frames(), 300)]
+        for at in range(self.count):
+            yield Frame(at + 1, kept[at % len(kept)])
+            if (at + 1) % (self.count // 4) == 0:
+                self.peaks.append(round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+
+
+def main(engine: Path, video: Path, frames: int = HOUR) -> None:
+    with workspace() as scratch:
+        detector, outputs = Detector.load(engine), Outputs(scratch / "tracks.txt", report=scratch / "report.html")
+        count, started = cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT), time.perf_counter()
+        track_feed(detector, Recording(video, None), outputs)
+        show(["Frames a second"], [[round(count / (time.perf_counter() - started))]])
+        if frames:
+            track_feed(detector, looped := Looped(video, frames), outputs)
+            show([f"Peak MB after {quarter * frames // 4:,} frames" for quarter in (1, 2, 3, 4)], [looped.peaks])
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,1 @@
+"""Video on the device: tracking, camera motion, live sources, and what shows the results."""
