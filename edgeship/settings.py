@@ -154,8 +154,8 @@ class Limits(Section):
     """Unset: a failed engine stops the release. `true`: so does one that cannot run here. `false`: it is left out."""
     min_map50: Share = 0.25
     """An engine below this test mAP50 is useless."""
-    max_drop: Share = 0.02
-    """The test mAP50-95 that an engine may lose against the trained model."""
+    max_drop: Share | None = None
+    """The test mAP50-95 that an engine may lose. Unset: 0.02, or more if the test split is too small to show that."""
     max_loss_drop: Share = 0.1
     """The mAP50 that split inference may lose at the highest packet-loss rate."""
     max_milliseconds: PositiveFloat | None = None

@@ -38,7 +38,7 @@ def test_a_targets_own_limit_replaces_only_that_one_also_after_a_trip_through_js
     gate = load_settings(None, ["gate.min_map50=0.6", "gate.targets.tflite-int8.max_drop=0.3"]).gate
     for each in (gate, type(gate).model_validate_json(gate.model_dump_json())):
         assert (each.limits("tflite-int8").min_map50, each.limits("tflite-int8").max_drop) == (0.6, 0.3)
-        assert each.limits("onnx-fp32").max_drop == 0.02
+        assert each.limits("onnx-fp32").max_drop is None
 
 
 @pytest.mark.parametrize(

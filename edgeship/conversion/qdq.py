@@ -13,13 +13,13 @@ LARGEST_CODE = 127
 
 
 def activation_ranges(model: onnx.ModelProto, calibration: Sequence[np.ndarray]) -> dict[str, float]:
-    """Per input of a convolution, the mean over the images of its largest magnitude, which one outlier cannot set."""
+    """Per input of a convolution, its largest magnitude. A mean over the images would clip rare objects."""
     probed = copy.deepcopy(model)
     names = sorted({node.input[0] for node in model.graph.node if node.op_type == "Conv"})
     probed.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names)
     run = open_runner(probed.SerializeToString())
     peaks = [[np.abs(tensors[name]).max() for name in names] for tensors in map(run, calibration)]
-    return dict(zip(names, np.mean(peaks, axis=0).tolist(), strict=True))
+    return dict(zip(names, np.max(peaks, axis=0).tolist(), strict=True))
 
 
 def with_qdq(model: onnx.ModelProto, ranges: Mapping[str, float], chosen: Callable[[str], bool]) -> onnx.ModelProto:

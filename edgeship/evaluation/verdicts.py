@@ -1,11 +1,13 @@
 """The gate's rules."""
 
+import math
 from collections.abc import Iterator
 
 from edgeship.formats.scores import BOXES_TO_JUDGE_A_CLASS, OURS, Accuracy, Comparison, Robustness, Score, Verdict
 from edgeship.runtime.self_check import TOLERANCES
 from edgeship.settings import GateSettings, Limits
 
+USUAL_MAX_DROP, CHANCE_PER_BOX = 0.02, 0.25
 COLLAPSED_SHARE, COLLAPSED_POINTS = 0.5, 0.1
 
 
@@ -25,8 +27,9 @@ def judge_engine(engine: Score, model: Accuracy, limits: Limits) -> Verdict:
 def _faults(engine: Score, accuracy: Accuracy, model: Accuracy, limits: Limits) -> Iterator[str]:
     if accuracy.map50 < limits.min_map50:
         yield f"mAP50 is {accuracy.map50:.3f}, below gate.min_map50 of {limits.min_map50:g}."
-    if (drop := model.steady_map50_95 - accuracy.steady_map50_95) > limits.max_drop:
-        yield f"mAP50-95 is {drop:.3f} below the trained model's, and gate.max_drop allows {limits.max_drop:g}."
+    allowed = max(USUAL_MAX_DROP, _chance_drop(model)) if limits.max_drop is None else limits.max_drop
+    if (drop := model.steady_map50_95 - accuracy.steady_map50_95) > allowed:
+        yield f"mAP50-95 is {drop:.3f} below the trained model's, and gate.max_drop allows {allowed:.2g}."
     for name, trained in model.classes.items():
         ap50 = accuracy.classes[name].ap50
         collapsed = ap50 < min(COLLAPSED_SHARE * trained.ap50, trained.ap50 - COLLAPSED_POINTS)
@@ -41,6 +44,12 @@ def _faults(engine: Score, accuracy: Accuracy, model: Accuracy, limits: Limits) 
         yield f"its raw outputs are off by {engine.conversion.output_error:.2f}; rounding explains {tolerance:g}."
     if engine.split_map50 is not None and (drop := model.map50 - engine.split_map50) > limits.max_loss_drop:
         yield f"its edge half costs {drop:.3f} mAP50, and gate.max_loss_drop allows {limits.max_loss_drop:g}."
+
+
+def _chance_drop(model: Accuracy) -> float:
+    """Rounding nudges each box across an IoU threshold or not, and over few boxes that does not even out."""
+    boxes = [each.boxes for each in model.steady_classes]
+    return CHANCE_PER_BOX * math.sqrt(sum(1 / count for count in boxes)) / len(boxes)
 
 
 def judge_change(comparison: Comparison, settings: GateSettings) -> Verdict:

@@ -27,10 +27,15 @@ class Accuracy(Frozen):
     classes: dict[str, ClassAccuracy]
 
     @property
+    def steady_classes(self) -> list[ClassAccuracy]:
+        """Those with enough boxes to judge, if there are any, so that no decision turns on a handful."""
+        return [each for each in self.classes.values() if each.boxes >= BOXES_TO_JUDGE_A_CLASS] or [
+            *self.classes.values()
+        ]
+
+    @property
     def steady_map50_95(self) -> float:
-        """Over the classes with enough boxes to judge, if there are any, so that no decision turns on a handful."""
-        steady = [each for each in self.classes.values() if each.boxes >= BOXES_TO_JUDGE_A_CLASS]
-        return statistics.fmean(each.ap50_95 for each in steady) if steady else self.map50_95
+        return statistics.fmean(each.ap50_95 for each in self.steady_classes)
 
 
 class Score(Record):

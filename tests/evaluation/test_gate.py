@@ -12,7 +12,7 @@ from edgeship.formats.scores import Accuracy, ClassAccuracy, Evaluation, Score, 
 from edgeship.settings import GateSettings, Limits
 
 
-def accuracy(map50=0.8, map50_95=0.5, rare=(50, 0.8)):
+def accuracy(map50=0.8, map50_95=0.5, rare=(500, 0.8)):
     return Accuracy(
         map50=map50, map50_95=map50_95, classes={"rare": ClassAccuracy(boxes=rare[0], ap50=rare[1], ap50_95=map50_95)}
     )
@@ -25,7 +25,7 @@ def accuracy(map50=0.8, map50_95=0.5, rare=(50, 0.8)):
         ({"accuracy": accuracy(map50_95=0.47)}, None, "fail", True),
         ({"accuracy": accuracy(map50_95=0.47)}, False, "fail", False),
         ({"accuracy": accuracy(map50=0.1)}, None, "fail", True),
-        ({"accuracy": accuracy(rare=(50, 0.2))}, None, "fail", True),
+        ({"accuracy": accuracy(rare=(500, 0.2))}, None, "fail", True),
         ({"accuracy": accuracy(), "split_map50": 0.5}, None, "fail", True),
         ({"proxy": accuracy()}, None, "unverified-on-target", False),
         ({"proxy": accuracy()}, True, "unverified-on-target", True),
@@ -42,6 +42,16 @@ def test_verdicts(measured, required, verdict, blocks):
     )
     judged = judge_engine(score, accuracy(), Limits(required=required, max_milliseconds=10, max_megabytes=2))
     assert (judged.verdict, judged.blocks_release) == (verdict, blocks)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "drop", "limit", "verdict"),
+    [(25, 0.04, None, "pass"), (25, 0.06, None, "fail"), (25, 0.04, 0.02, "fail"), (400, 0.025, None, "fail")],
+)
+def test_a_small_test_split_widens_the_default_limit_but_not_a_given_one(boxes, drop, limit, verdict):
+    trained, engine = (accuracy(map50_95=each, rare=(boxes, 0.8)) for each in (0.5, 0.5 - drop))
+    score = Score(target="tflite-int8", model_digest="", data_digest="", files_digest="", megabytes=1, accuracy=engine)
+    assert judge_engine(score, trained, Limits(max_drop=limit)).verdict == verdict
 
 
 def test_a_class_with_a_handful_of_boxes_is_not_gated():

@@ -7,6 +7,7 @@ import pytest
 
 from edgeship import Detector, EdgeshipError
 from edgeship.formats.images import read_rgb
+from edgeship.formats.model import TrainingLog
 from edgeship.formats.scores import Evaluation
 from edgeship.formats.text_proto import read_label_map
 from edgeship.graphs.frozen import load_signature
@@ -59,6 +60,17 @@ def test_a_config_trains_and_its_export_goes_through_to_a_release(scenes, truth,
     )
     # The API's training has no fixed result, and where two boxes tie, either may survive suppression.
     assert share_matched(tmp_path / "engine", export, truth.examples) >= 0.8
+
+    # Ten steps of almost no size can reach a low loss only by starting from the checkpoint.
+    start = f'fine_tune_checkpoint: "{export}/checkpoint/ckpt-0" fine_tune_checkpoint_type: "full"'
+    (tmp_path / "again.config").write_text(CONFIG.read_text().replace("num_steps: 200", start).replace("0.003", "1e-6"))
+    train(
+        tmp_path / "out/dataset",
+        TrainSettings(pipeline_config=str(tmp_path / "again.config"), python=str(PYTHON), steps=10),
+        tmp_path / "again",
+    )
+    ((_, loss),) = TrainingLog.read(tmp_path / "again").curves["total_loss"]
+    assert loss < 2 * max(point.value for point in losses)
 
 
 @pytest.mark.parametrize(
