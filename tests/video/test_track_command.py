@@ -1,4 +1,3 @@
-import signal
 import subprocess
 import threading
 import time
@@ -133,6 +132,7 @@ def test_the_live_view_shows_the_feed_and_its_button_switches_detection(engine, 
                 assert float(browser_page.inner_text("#fps").split()[0]) > 0
                 assert httpx.get(f"{url}state", headers={"Host": "other.test"}).status_code == 403
             finally:
-                process.send_signal(signal.SIGINT)
+                process.terminate()
+                process.communicate()
     assert (url.startswith("http://127.0.0.1:"), process.returncode) == (True, 0)
     assert len(read_mot(tmp_path / "tracks.txt")) > 5
