@@ -8,7 +8,7 @@ from pathlib import Path
 from edgeship.formats.dataset import SPLITS, Blocks, MadeSplits
 from edgeship.ingest.checks import Checked
 from edgeship.ingest.footage import ROBOFLOW_SUFFIX
-from edgeship.ingest.labels import Findings
+from edgeship.ingest.labels import Findings, LabelledImage
 from edgeship.ingest.names import readable, stem_of
 from edgeship.ingest.pixels import pixel_digest
 from edgeship.settings import IngestSettings
@@ -52,20 +52,24 @@ def make_splits(
 
 
 def leave_out_copies(images: Sequence[Checked], made: MadeSplits, folder: Path, findings: Findings) -> None:
-    """Of identical images in several splits, those in the last of train, val and test stay."""
+    """Of identical images in several splits, those of a given split stay, and else those of the last split."""
+
+    def is_given(image: LabelledImage) -> bool:
+        return image.split != "train" and image.split not in made.shares
+
     alike = defaultdict(list)
     for image in images:
         if image.labelled.split:
             alike[image.stored.thumbnail, image.stored.size].append(image)
     for group in (group for group in alike.values() if len({image.labelled.split for image in group}) > 1):
         digests = {file: pixel_digest(folder / file) for file in {image.stored.file for image in group}}
-        group.sort(key=lambda image: SPLITS.index(str(image.labelled.split)))
+        group.sort(key=lambda image: (is_given(image.labelled), SPLITS.index(str(image.labelled.split))))
         last = {digests[image.stored.file]: image.labelled for image in group}
         for image in group:
             copy, kept = image.labelled, last[digests[image.stored.file]]
-            if copy.split != kept.split and (copy.split == "train" or made.shares):
+            if copy.split != kept.split and not is_given(copy):
                 findings.note(
-                    f"{copy.split} images are copies of a {kept.split} image, and were left out",
+                    f"images are copies of a {kept.split} image, and were left out",
                     f"{copy.shown_name} (as {kept.shown_name})",
                 )
                 copy.split = None

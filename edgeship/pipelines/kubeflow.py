@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kfp import compiler, dsl
+from pydantic_core import to_json
 
 from edgeship.components import stages
 from edgeship.formats.folders import whole_file, whole_folder
@@ -82,7 +83,7 @@ def build_pipeline(data: str | None, settings: Settings, place: Place, keep: Kee
     """`data` and `settings` become the defaults of the pipeline's parameters. The targets and nodes are fixed."""
     where = data if data is None or is_uri(data) else str(Path(data).absolute())
     given = {name: section.model_dump_json() for name, section in settings if name != "targets"}
-    targets = settings.model_dump_json(include={"targets"}).removeprefix('{"targets":')[:-1]
+    targets = to_json(settings.targets).decode()
 
     @dsl.pipeline(name="edgeship")
     def pipeline(
@@ -174,24 +175,22 @@ class _Job(NamedTuple):
         """One loop per kind of node, since a loop's tasks all ask for the same. Returns all engines and all scores."""
         kinds = defaultdict(list)
         for target, own in self.settings.targets.items():
-            kinds[repr(self.settings.kubeflow.nodes.get(target))].append(
-                {"target": target, "settings": own.model_dump_json()}
-            )
-        gathered: dict[str, dict[str, Any]] = {"engines": {}, "scores": {}}
+            node = self.settings.kubeflow.nodes.get(target)
+            kinds[repr(node)].append({"target": target, "settings": own.model_dump_json()})
+        engines = scores = None
         for targets in kinds.values():
             common = {"node": targets[0]["target"], "dataset": dataset, "halves": halves}
             listed = self.place(list_targets(targets=targets), "gather").output
             with dsl.ParallelFor(listed, parallelism=TARGETS_AT_ONCE) as each:
-                engine = self.task(
-                    "convert", **common, model=model, target=each.target, settings=each.settings
-                ).outputs["engine"]
+                engine = self.task("convert", **common, model=model, target=each.target, settings=each.settings).output
                 self.keep(engine, "engines", each.target)
                 score = self.task("evaluate", **common, engine=engine).outputs["score"]
-            for name, output in {"engines": engine, "scores": score}.items():
-                gathered[name] = {
-                    "earlier": self.task("gather", folders=dsl.Collected(output), **gathered[name]).output
-                }
-        return gathered["engines"]["earlier"], gathered["scores"]["earlier"]
+            engines, scores = self.gather(engine, engines), self.gather(score, scores)
+        return engines, scores
+
+    def gather(self, in_loop: Any, earlier: Any) -> Any:
+        more = {} if earlier is None else {"earlier": earlier}
+        return self.task("gather", folders=dsl.Collected(in_loop), **more).output
 
 
 def compile_pipeline(data: str | None, settings: Settings, out: Path) -> None:

@@ -117,6 +117,7 @@ def test_a_class_that_looks_like_something_else_keeps_its_name(name, tmp_path):
         ({"l/l.json": coco({"file_name": "b.jpg"}), "x/b.jpg": None, "y/b.jpg": None}, "could be x/b.jpg or y/b.jpg"),
         ({"a.txt": YOLO_CAR + "0 0.3 0.45 0.4 0.5 0.9"}, "a.txt line 2: has 6 values"),
         ({"train.json": coco(), "val.json": ""}, "val.json: is not valid JSON"),
+        ({"a.txt": "0 0.3 0.45"}, "a.txt line 1: has 3 values"),
         ({"a.txt": "0 24 27 32 30"}, "fractions of the image"),
         ({"a.txt": YOLO_CAR, "classes.txt": "car", "data.yaml": "names: [bus]"}, "names the classes unlike"),
         ({"l.csv": f"{HEADER}\n\na.jpg,80,60,car,ten,12,40,42"}, "l.csv line 3: the left is 'ten'"),

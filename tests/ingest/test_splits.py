@@ -76,6 +76,11 @@ def test_a_training_copy_of_a_test_image_is_left_out_even_with_other_metadata(tm
     assert len(list((tmp_path / "out/images").iterdir())) == 3
 
 
+def test_a_given_image_stays_wherever_its_training_copy_would_have_been_drawn(tmp_path):
+    pictures = {f"{split}/{split}{number}": picture(number) for number in range(20) for split in ("train", "val")}
+    assert ingested(tmp_path, stills(pictures), test_share=0.4).keys() == {f"val{number}.png" for number in range(20)}
+
+
 @pytest.mark.parametrize("videos", [3, 4, 7])
 def test_each_video_stays_in_one_split_also_when_more_are_added(videos, tmp_path):
     def splits(count):

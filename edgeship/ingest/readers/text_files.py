@@ -13,6 +13,7 @@ from edgeship.ingest.readers.yolo import NAME_LISTS, YoloProject
 
 YOLO_ROW = re.compile(r"[^\s:#]+(?:[\s,;]+[-+]?[0-9.][-+0-9.,eE]*){4}")
 KITTI_ROW = re.compile(r"[^\s:0-9][^\s:]*(?:\s+[-+0-9.,eE]+){14,15}")
+NUMBERS = re.compile(r"[0-9]+[\s,;]+[-+0-9.]")
 BACKGROUND_FOLDERS = {"background", "backgrounds", "negative", "negatives"}
 
 
@@ -62,7 +63,7 @@ def _format_of(names: list[str], reading: Reading) -> re.Pattern[str] | None:
         for _, line in lines[:3]:
             if KITTI_ROW.fullmatch(line):
                 return KITTI_ROW
-            if YOLO_ROW.match(line):
+            if YOLO_ROW.match(line) or (NUMBERS.match(line) and reading.finder.has(stem_of(name))):
                 return YOLO_ROW
         all_empty &= not lines
     return YOLO_ROW if all_empty and any(reading.finder.has(stem_of(name)) for name in names) else None
