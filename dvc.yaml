@@ -30,13 +30,13 @@ stages:
       outs: ["out/engines/${key}"]
   evaluate-model:
     cmd: edgeship evaluate out/dataset out/model --out out/scores/tensorflow-fp32
-    deps: [out/dataset, out/model, edgeship/evaluation, edgeship/graphs, edgeship/metrics, edgeship/runtime, edgeship/split, edgeship/formats, edgeship/settings.py]
+    deps: [out/dataset, out/model, edgeship/evaluation, edgeship/graphs, edgeship/metrics, edgeship/runtime, edgeship/split, edgeship/video, edgeship/formats, edgeship/settings.py]
     outs: [out/scores/tensorflow-fp32]
   evaluate:
     foreach: ${targets}
     do:
       cmd: edgeship evaluate out/dataset out/engines/${key} --split out/split --out out/scores/${key}
-      deps: [out/dataset, "out/engines/${key}", out/split, edgeship/evaluation, edgeship/graphs, edgeship/metrics, edgeship/runtime, edgeship/split, edgeship/formats, edgeship/settings.py]
+      deps: [out/dataset, "out/engines/${key}", out/split, edgeship/evaluation, edgeship/graphs, edgeship/metrics, edgeship/runtime, edgeship/split, edgeship/video, edgeship/formats, edgeship/settings.py]
       outs: ["out/scores/${key}"]
   robustness:
     cmd: edgeship robustness out/dataset out/split --out out/robustness
@@ -47,7 +47,7 @@ stages:
   # and it is removed if a verdict is not acted on.
   compare:
     cmd: edgeship compare out/dataset out/model --out out/comparison
-    deps: [out/dataset, out/model, out/scores, out/robustness, edgeship/evaluation, edgeship/experiments, edgeship/graphs, edgeship/metrics, edgeship/registry, edgeship/runtime, edgeship/split, edgeship/formats, edgeship/settings.py]
+    deps: [out/dataset, out/model, out/scores, out/robustness, edgeship/evaluation, edgeship/experiments, edgeship/graphs, edgeship/metrics, edgeship/registry, edgeship/runtime, edgeship/split, edgeship/video, edgeship/formats, edgeship/settings.py]
     params: [gate, push, targets]
     outs:
       - out/comparison: {persist: true}

@@ -96,7 +96,7 @@ gate:
   min_map50: 0.25
   # The test mAP50-95 that an engine may lose. Unset: 0.02, or more if the test split is too small to show that.
   max_drop: null
-  # The mAP50 that split inference may lose at the highest packet-loss rate.
+  # The mAP50 that split inference may lose at the highest packet-loss rate, and detection in regions.
   max_loss_drop: 0.1
   # The median time from a frame to its boxes, on the machine that scores the engine. Unset: no limit.
   max_milliseconds: null

@@ -14,7 +14,7 @@ import typer
 from benchmarks.common import show
 from benchmarks.tracking import percents, read_sequences
 from edgeship.metrics.tracking import TrackingCounts
-from edgeship.video.kalman import Noise
+from edgeship.video.motion import Noise
 from edgeship.video.tracker import TrackerSettings
 
 GUESS = {

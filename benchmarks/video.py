@@ -10,7 +10,9 @@ import typer
 
 from benchmarks.common import show, workspace
 from edgeship import Detector
+from edgeship.video.cascade import Cascade
 from edgeship.video.feeds import Frame, Recording
+from edgeship.video.follower import Follower
 from edgeship.video.track import Outputs, track_feed
 
 HOUR = 3600 * 30
@@ -27,19 +29,21 @@ class Looped(Recording):
     def frames(self):
         kept = [cv2.resize(frame.rgb, SMALL) for frame in islice(super().frames(), 300)]
         for at in range(self.count):
-            yield Frame(at + 1, kept[at % len(kept)])
+            yield Frame(at + 1, kept[at % len(kept)], {})
             if (at + 1) % (self.count // 4) == 0:
                 self.peaks.append(round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
 
 
-def main(engine: Path, video: Path, frames: int = HOUR) -> None:
+def main(engine: Path, video: Path, proposal: Path | None = None, frames: int = HOUR) -> None:
     with workspace() as scratch:
-        detector, outputs = Detector.load(engine), Outputs(scratch / "tracks.txt", report=scratch / "report.html")
+        detector = Cascade.load(engine, proposal) if proposal else Detector.load(engine)
+        outputs = Outputs(scratch / "tracks.txt", report=scratch / "report.html")
         count, started = cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT), time.perf_counter()
-        track_feed(detector, Recording(video, None), outputs)
+        feed = Recording(video, None)
+        track_feed(Follower(detector, feed.fps), feed, outputs)
         show(["Frames a second"], [[round(count / (time.perf_counter() - started))]])
         if frames:
-            track_feed(detector, looped := Looped(video, frames), outputs)
+            track_feed(Follower(detector, feed.fps), looped := Looped(video, frames), outputs)
             show([f"Peak MB after {quarter * frames // 4:,} frames" for quarter in (1, 2, 3, 4)], [looped.peaks])
 
 

@@ -157,7 +157,7 @@ class Limits(Section):
     max_drop: Share | None = None
     """The test mAP50-95 that an engine may lose. Unset: 0.02, or more if the test split is too small to show that."""
     max_loss_drop: Share = 0.1
-    """The mAP50 that split inference may lose at the highest packet-loss rate."""
+    """The mAP50 that split inference may lose at the highest packet-loss rate, and detection in regions."""
     max_milliseconds: PositiveFloat | None = None
     """The median time from a frame to its boxes, on the machine that scores the engine. Unset: no limit."""
     max_megabytes: PositiveFloat | None = None

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from edgeship import __version__
-from edgeship.cli import devices, stages, video, workflows
+from edgeship.cli import devices, offload, stages, video, workflows
 from edgeship.cli.common import group
 from edgeship.errors import EdgeshipError
 
 app = group("From a folder of labels to proven object detectors on a fleet of edge devices.")
-for commands in (workflows.app, devices.app, video.app, stages.app):
+for commands in (workflows.app, devices.app, video.app, offload.app, stages.app):
     app.add_typer(commands)
 app.add_typer(workflows.pipeline, name="pipeline")
 app.add_typer(devices.split, name="split")

@@ -1,5 +1,6 @@
 """Options and set-up that several commands share."""
 
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,11 @@ def group(about: str | None = None) -> typer.Typer:
     return typer.Typer(
         help=about, add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
     )
+
+
+def end_on_sigterm() -> None:
+    """As on Ctrl-C, so that a service that is stopped leaves whole files."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def settings_from(params: Path | None, overrides: list[str] | None) -> "Settings":

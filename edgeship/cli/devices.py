@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edgeship.cli.common import Out, PlainHttp, group
+from edgeship.cli.common import Out, PlainHttp, end_on_sigterm, group
 from edgeship.errors import EdgeshipError
 
 app, split = group(), group("Split inference: make the halves, serve one and send to it.")
@@ -86,14 +86,13 @@ def serve(
     runtime: Runtime = None,
 ) -> None:
     """Decode frames that arrive over UDP, and answer with detections."""
-    import signal
     from contextlib import suppress
 
     from edgeship.split.detector import SplitDetector
     from edgeship.split.server import Server
     from edgeship.split.udp import listen
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end_on_sigterm()
     with listen(host, port) as link:
         server = Server(SplitDetector.load(halves, min_score, threads, runtime), link, deadline_ms / 1000)
         with suppress(KeyboardInterrupt):

@@ -8,18 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from edgeship.conversion.int8_budget import within_budget
+from edgeship.conversion.scale_curve import f1_by_side
 from edgeship.conversion.targets import Job, converter, own_or_proxy
 from edgeship.errors import EdgeshipError
 from edgeship.formats.dataset import Dataset, spread
 from edgeship.formats.folders import whole_folder
-from edgeship.formats.model import Conversion, ModelSpec
+from edgeship.formats.model import REGIONS, Conversion, Curve, ModelSpec
 from edgeship.formats.split import EDGE, IN_ENGINE, PROJECTION, SplitSpec
 from edgeship.graphs.cuts import choose_cut
 from edgeship.graphs.frozen import load_model
 from edgeship.metrics.detection import SCORING_MIN_SCORE, GroundTruth
 from edgeship.runtime.detector import Detector
 from edgeship.runtime.runners import Runner, graph_path
-from edgeship.runtime.samples import sample_inputs
+from edgeship.runtime.samples import sample_inputs, sample_mosaics
 from edgeship.runtime.self_check import TOLERANCES, output_error, write_self_check
 from edgeship.settings import TargetSettings
 from edgeship.terminal import say
@@ -41,7 +42,10 @@ def convert(dataset: Path, model: Path, split: Path | None, target: str, setting
             job = _export_int8(job, data, spec, settings, folder, compared)
         else:
             _export(job, folder, "model", spec)
-        _prove(job, folder, "model", spec, compared)
+        curve = f1_by_side(Detector(spec, _open(folder, "model", spec)), data.examples("val"))
+        _prove(job, folder, "model", spec, compared, curve)
+        if (model / REGIONS).is_dir():
+            _convert_small(job, data, spec, model / REGIONS, folder / REGIONS)
         if split:
             edge = replace(job, graph=choose_cut(graph, SplitSpec.read(split).cut).halves(graph)[0])
             (folder / IN_ENGINE).mkdir()
@@ -49,6 +53,18 @@ def convert(dataset: Path, model: Path, split: Path | None, target: str, setting
                 shutil.copyfile(split / name, folder / IN_ENGINE / name)
             _export(edge, folder / IN_ENGINE, EDGE, spec)
             _prove(edge, folder / IN_ENGINE, EDGE, spec, compared)
+
+
+def _convert_small(job: Job, data: Dataset, whole: ModelSpec, model: Path, folder: Path) -> None:
+    """The same layers stay in floating point as for whole frames."""
+    trained, graph = load_model(model)
+    spec = trained.model_copy(update={"target": whole.target})
+    calibration = sample_mosaics(data.examples("train"), whole, spec.input_size, len(job.calibration))
+    job = replace(job, graph=graph, calibration=list(calibration))
+    folder.mkdir()
+    _export(job, folder, "model", spec)
+    compared = sample_mosaics(data.examples("val"), whole, spec.input_size, COMPARED_IMAGES)
+    _prove(job, folder, "model", spec, list(compared))
 
 
 def _export(job: Job, folder: Path, name: str, spec: ModelSpec) -> None:
@@ -89,13 +105,16 @@ def _error(runner: Runner, job: Job, compared: Sequence[np.ndarray]) -> float:
     return output_error(outputs(runner), outputs(job.graph.run))
 
 
-def _prove(job: Job, folder: Path, name: str, spec: ModelSpec, compared: Sequence[np.ndarray]) -> None:
+def _prove(
+    job: Job, folder: Path, name: str, spec: ModelSpec, compared: Sequence[np.ndarray], curve: Curve = ()
+) -> None:
     """Records how far the saved file's outputs are from the trained model's. The gate judges that."""
     runner = _open(folder, name, spec)
     conversion = Conversion(
         runtime_version=converter(spec.runtime).RUNTIME_VERSION,
         output_error=round(min(_error(runner, job, compared), 99), 4),
         float_layers=tuple(job.float_layers),
+        f1_by_side=curve,
     )
     spec.model_copy(update={"conversion": conversion}).write(folder)
     write_self_check(folder, name, spec, runner)

@@ -10,18 +10,22 @@ import numpy as np
 
 from edgeship.errors import EdgeshipError
 from edgeship.evaluation.pictures import grid
+from edgeship.evaluation.tracking import score_tracking
 from edgeship.formats.dataset import Dataset, Example, spread
 from edgeship.formats.folders import files_under, folder_digest, whole_folder
 from edgeship.formats.images import encode_jpeg, read_rgb
-from edgeship.formats.model import SAVED_MODEL, TRAINED, ModelSpec, engine_folder
+from edgeship.formats.model import REGIONS, SAVED_MODEL, TRAINED, ModelSpec, engine_folder
 from edgeship.formats.scores import SAMPLES, Score
 from edgeship.formats.split import IN_ENGINE
 from edgeship.metrics.detection import SCORING_MIN_SCORE, GroundTruth
+from edgeship.runtime.detections import Detections
 from edgeship.runtime.detector import Detector
 from edgeship.runtime.drawing import draw
+from edgeship.runtime.region_detector import RegionDetector
 from edgeship.runtime.runners import RuntimeMissing
 from edgeship.split.detector import SplitDetector
 from edgeship.terminal import say
+from edgeship.video.cascade import PROPOSAL_SCORE
 
 TIMED_IMAGES, TIMED_ROUNDS = 8, 4
 SAMPLE_IMAGES = 6
@@ -59,16 +63,29 @@ def _measure(
 ) -> dict[str, Any]:
     runtime = "onnx" if proxy else None
     detector = load_detector(engine, spec, runtime)
-    accuracy = truth.score_detector(Detector(spec, detector.runner, SCORING_MIN_SCORE))
+    scoring = detector.down_to(SCORING_MIN_SCORE)
+    found = [scoring(read_rgb(example.path)) for example in truth.examples]
+    accuracy = truth.score(found, spec.classes)
     (folder / SAMPLES).write_bytes(encode_jpeg(_samples(detector, truth.examples)))
     measured: dict[str, Any] = (
         {"proxy": accuracy} if proxy else {"accuracy": accuracy, "milliseconds": _latency(detector, truth.examples)}
     )
+    if not proxy and spec.classes == tuple(truth.classes):
+        measured["tracking"] = score_tracking(truth.examples, found, spec.min_score)
+    if spec.target != TRAINED and (engine / REGIONS).is_dir():
+        refiner = RegionDetector(scoring, Detector.load(engine / REGIONS, SCORING_MIN_SCORE, runtime=runtime))
+        refined = [_in_regions(refiner, *each) for each in zip(truth.examples, found, strict=True)]
+        measured["regions_map50"] = truth.score(refined, spec.classes).map50
     if split and (engine / IN_ENGINE).is_dir():
         device, server = SplitDetector.load(engine, runtime=runtime), SplitDetector.load(split, SCORING_MIN_SCORE)
         found = [server.decode(device.encode(read_rgb(example.path))) for example in truth.examples]
         measured["split_map50"] = truth.score(found, server.classes).map50
     return measured
+
+
+def _in_regions(refiner: RegionDetector, example: Example, found: Detections) -> Detections:
+    regions, _ = refiner.regions_around(found.xyxy[found.scores >= PROPOSAL_SCORE], example.size)
+    return refiner(read_rgb(example.path), regions)[0]
 
 
 def load_detector(engine: Path, spec: ModelSpec, runtime: str | None = None) -> Detector:

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from edgeship.formats.model import TrainingLog
-from edgeship.formats.scores import JPEG, ON_DEVICE, OURS, Robustness
+from edgeship.formats.scores import JPEG, ON_DEVICE, OURS, Offloading, Robustness
 
 STYLES: dict[str, dict] = {
     OURS: {"color": "#0b6e4f", "linewidth": 2.8, "marker": "o", "zorder": 3},
@@ -31,6 +31,20 @@ def packet_loss_figure(sweep: Robustness) -> Figure:
         means = [each.mean for each in method.independent.values()]
         axes.plot(list(method.independent), means, label=name, **STYLES.get(name, {"marker": "."}))
     axes.set(xlabel="Packets lost, independently (%)", ylabel="Test mAP50")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def offloading_figure(scores: Offloading) -> Figure:
+    figure, rates = Figure((8, 4.2), layout="constrained"), list(scores.mbps.values())
+    axes, styles = figure.subplots(), {"heat": STYLES[OURS], "local": STYLES[ON_DEVICE]}
+    for name, own in scores.policies.items():
+        axes.plot(rates, [own[link].f1 for link in scores.mbps], label=name, **styles.get(name, {"marker": "."}))
+    axes.axhline(scores.full_frame.f1, label="full frame", **STYLES[JPEG])
+    axes.set(xscale="log", xlabel=f"Mbit/s, at {scores.fps:g} frames a second", ylabel="Test F1")
+    axes.set_xticks(rates, [f"{rate:.3g}" for rate in rates])
+    axes.minorticks_off()
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right center", frameon=False)
     return figure

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from edgeship.evaluation.tables import class_table, engine_table, split_table
+from edgeship.evaluation.tables import class_table, engine_table, split_table, tracking_table
 from edgeship.formats.dataset import DatasetInfo
 from edgeship.formats.model import ModelSpec
 from edgeship.formats.pages import write_page
@@ -22,6 +22,7 @@ def write_report(
         spec=spec,
         engines=engine_table(evaluation),
         classes=class_table(evaluation),
+        tracking=tracking_table(evaluation),
         methods=split_table(evaluation.robustness),
         plots=folder,
         samples=samples,

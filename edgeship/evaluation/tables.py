@@ -1,6 +1,6 @@
 """The tables of the report and of the terminal, as rows of text under a header."""
 
-from edgeship.formats.scores import Evaluation, Robustness, Score, Spread, Verdict
+from edgeship.formats.scores import Evaluation, Offloading, Outcome, Robustness, Score, Spread, Verdict
 
 Table = list[list[str]]
 NOTHING = "-"
@@ -41,6 +41,19 @@ def class_table(evaluation: Evaluation) -> Table:
     ]
 
 
+def tracking_table(evaluation: Evaluation) -> Table:
+    """Only the header, unless the test split is labelled video."""
+    scores = {"trained model": evaluation.model, **evaluation.engines}
+    return [
+        ["engine", "HOTA", "MOTA", "IDF1", "mean delay"],
+        *(
+            [name, *(f"{share:.3f}" for share in (own.hota, own.mota, own.idf1)), _number(own.mean_delay, ".2f")]
+            for name, score in scores.items()
+            if (own := score.tracking)
+        ),
+    ]
+
+
 def split_table(sweep: Robustness) -> Table:
     highest = sweep.highest_percent
     trace = [] if sweep.trace_loss is None else [f"trace ({sweep.trace_loss:.0%})"]
@@ -71,6 +84,18 @@ def split_table(sweep: Robustness) -> Table:
             ]
             for name, method in sweep.methods.items()
         ),
+    ]
+
+
+def offloading_table(scores: Offloading) -> Table:
+    def cell(outcome: Outcome) -> str:
+        return f"{outcome.f1:.3f} ({outcome.frame_bytes / 1000:.1f})"
+
+    links = next(iter(scores.policies.values()))
+    return [
+        ["F1 (kB a frame)", *links],
+        *([name, *map(cell, own.values())] for name, own in scores.policies.items()),
+        ["full frame", *[cell(scores.full_frame)] * len(links)],
     ]
 
 

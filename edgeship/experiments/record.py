@@ -16,7 +16,7 @@ from edgeship.experiments.store import experiment
 from edgeship.formats.dataset import DatasetInfo
 from edgeship.formats.folders import files_under, folder_digest, text_digest
 from edgeship.formats.model import ModelSpec, TrainingLog
-from edgeship.formats.scores import Accuracy, Evaluation, Method, Score
+from edgeship.formats.scores import Accuracy, Evaluation, Method, Offloading, Score
 from edgeship.settings import Settings
 
 Curves = Mapping[str, Sequence[tuple[int, float]]]
@@ -105,13 +105,31 @@ def record(dataset: Path, model: Path, evaluation: Path, settings: Settings, job
     return parent
 
 
+def record_offloading(folder: Path, params: Mapping[str, Any]) -> None:
+    """A child run for each policy. The step is the bandwidth in kbit/s, so the UI draws F1 against it."""
+    scores = Offloading.read(folder)
+    whole = _as_curves({"full_frame_f1": scores.full_frame.f1, "full_frame_bytes": scores.full_frame.frame_bytes})
+    with experiment() as opened:
+        runs = Runs(*opened, "")
+        with runs.run("offloading", {"kind": "offloading"}, {**params, "fps": scores.fps}, whole) as parent:
+            for path in files_under(folder):
+                runs.client.log_artifact(parent, str(path))
+            for (name, own), colour in zip(scores.policies.items(), cycle(COLOURS)):
+                curve = [(round(1000 * mbps), own[link].f1) for link, mbps in scores.mbps.items()]
+                on_trace = _as_curves({"trace_f1": own["trace"].f1 if "trace" in own else None})
+                tags = {"kind": "policy", "mlflow.runColor": colour}
+                runs.child(parent, name, tags, {"policy": name}, {"by_kbps/f1": curve, **on_trace})
+
+
 def _score(score: Score) -> Curves:
     error = score.conversion.output_error if score.conversion else None
     scalars = {
         "latency_ms": score.milliseconds,
         "size_mb": score.megabytes,
         "split_map50": score.split_map50,
+        "regions_map50": score.regions_map50,
         "output_error": error,
+        **(score.tracking.model_dump(exclude={"frames"}) if score.tracking else {}),
     }
     return _as_curves({**_accuracy("test", score.accuracy), **_accuracy("proxy", score.proxy), **scalars})
 

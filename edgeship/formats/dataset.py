@@ -35,6 +35,8 @@ class Example:
     frame: int | None = None
     track_ids: np.ndarray | None = None
     """Per box of a frame, or NO_TRACK."""
+    fps: float | None = None
+    """Of the video, if its labels state it."""
 
 
 class Blocks(Frozen):
@@ -93,6 +95,7 @@ class Dataset:
             video=image.get("video"),
             frame=image.get("frame"),
             track_ids=rows[:, 6].astype(int) if "video" in image else None,
+            fps=image.get("fps"),
         )
 
 
@@ -130,6 +133,7 @@ def _coco_image(image_id: int, example: Example) -> dict[str, Any]:
         "height": example.size[0],
         "width": example.size[1],
         **({} if example.video is None else {"video": example.video, "frame": example.frame}),
+        **({"fps": example.fps} if example.fps else {}),
     }
 
 

@@ -27,6 +27,7 @@ def decode_rgb(encoded: bytes) -> np.ndarray | None:
     return cv2.normalize(rgb, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
 
 
-def encode_jpeg(rgb: np.ndarray, quality: int = 90) -> bytes:
-    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+def encode_jpeg(rgb: np.ndarray, quality: int = 90, smallest: bool = False) -> bytes:
+    """`smallest` fits the Huffman tables to the picture, which takes longer and changes no pixel."""
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, int(smallest)]
+    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)[1].tobytes()

@@ -9,11 +9,14 @@ from edgeship.formats.record import Frozen, Record
 
 SAVED_MODEL = "saved_model"
 WEIGHTS = "weights.safetensors"
+REGIONS = "regions"
+"""Within a model or an engine: the same again with a smaller input, for regions of a frame."""
 TRAINED = "tensorflow-fp32"
 """The target of a model that has not been converted."""
 
 Size = tuple[int, int]
 """Height, width."""
+Curve = tuple[tuple[float, float], ...]
 CURRENT = "current"
 
 
@@ -55,6 +58,8 @@ class Conversion(Frozen):
     """The worst output column's error against the trained model on real images; 0 is equal, 1 unrelated."""
     float_layers: tuple[str, ...] = ()
     """Layers of an int8 engine that were kept in floating point to stay within the accuracy budget."""
+    f1_by_side: Curve = ()
+    """Validation F1 on JPEGs shrunk until the median object's side has this many pixels. Offloading plans with it."""
 
 
 class ModelSpec(Record):
@@ -71,6 +76,8 @@ class ModelSpec(Record):
     min_score: float = 0.25
     nms_iou: float = 0.5
     max_detections: int = 1000
+    macs: int = 0
+    """Multiply-adds for one input."""
     target: str = TRAINED
     data_digest: str = ""
     model_digest: str = ""

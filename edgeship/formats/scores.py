@@ -38,6 +38,17 @@ class Accuracy(Frozen):
         return statistics.fmean(each.ap50_95 for each in self.steady_classes)
 
 
+class Tracking(Frozen):
+    """On the test split's labelled video, with `edgeship track`'s defaults."""
+
+    frames: int
+    hota: float
+    mota: float
+    idf1: float
+    mean_delay: float | None
+    """In frames, at a precision of 0.8. None if the detector is never that precise."""
+
+
 class Score(Record):
     """One engine, or the trained model, on the test split."""
 
@@ -57,6 +68,9 @@ class Score(Record):
     """From ONNX Runtime, for an engine whose own runtime cannot run here."""
     split_map50: float | None = None
     """With this engine's edge half, and no packet lost."""
+    regions_map50: float | None = None
+    """With this engine's small input, on the regions around what it finds in the whole frame."""
+    tracking: Tracking | None = None
     conversion: Conversion | None = None
     problem: str | None = None
     """Why it was not run in its own runtime."""
@@ -104,6 +118,25 @@ class Robustness(Record):
     @property
     def unsplit_map50(self) -> float:
         return self.methods[ON_DEVICE].independent[0].mean
+
+
+class Outcome(Frozen):
+    f1: float
+    frame_bytes: int
+    """The mean."""
+
+
+class Offloading(Record):
+    FILE = "offloading.json"
+    FOLDER = "a comparison made by `edgeship offload-score`"
+
+    fps: float
+    mbps: dict[str, float]
+    """Of the links whose bandwidth is constant."""
+    full_frame: Outcome
+    """The server's engine on whole frames, and their size as JPEGs of quality 90."""
+    policies: dict[str, dict[str, Outcome]]
+    """By policy and link."""
 
 
 class Rival(Frozen):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from edgeship.errors import EdgeshipError
-from edgeship.graphs.frozen import CONVOLUTIONS, FrozenGraph
+from edgeship.graphs.frozen import FrozenGraph, operation_macs
 
 FINISHING = {"BiasAdd", "FusedBatchNormV3", "Identity", "Relu", "Relu6"}
 """Nothing is gained by cutting just before these."""
@@ -36,7 +36,7 @@ def find_cuts(graph: FrozenGraph) -> list[Cut]:
         if sources := [tensor.op.name for tensor in operation.inputs if tensor.op.name in on_every_path]:
             on_every_path[name] = set.intersection(*(on_every_path[source] for source in sources)) | {name}
             ancestors[name] = {name}.union(*(ancestors[source] for source in sources))
-            macs[name] = _macs(operation)
+            macs[name] = operation_macs(operation)
     total = sum(macs.values())
     cuts = []
     shared = set.intersection(*(on_every_path[node] for node in graph.outputs.values()))
@@ -78,9 +78,3 @@ def cut_table(graph: FrozenGraph) -> list[list[str]]:
 def _is_finished(operation: tf.Operation) -> bool:
     users = {user.type for user in operation.outputs[0].consumers()}
     return operation.type != "Pad" and not users <= FINISHING
-
-
-def _macs(operation: tf.Operation) -> int:
-    if operation.type not in CONVOLUTIONS:
-        return 0
-    return math.prod(operation.outputs[0].shape[:3]) * math.prod(operation.inputs[1].shape)

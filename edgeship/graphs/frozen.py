@@ -1,5 +1,6 @@
 """A network as a frozen graph with one input, named outputs and static shapes."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -66,6 +67,10 @@ class FrozenGraph:
         return tuple(self.graph.get_tensor_by_name(f"{node}:0").shape)
 
     @property
+    def macs(self) -> int:
+        return sum(map(operation_macs, self.graph.get_operations()))
+
+    @property
     def signature(self) -> list[tf.TensorSpec]:
         return [tf.TensorSpec(self.shape(self.input), name=self.input_name)]
 
@@ -97,6 +102,13 @@ class FrozenGraph:
         return FrozenGraph(
             tf.compat.v1.graph_util.extract_sub_graph(definition, list(outputs.values())), start, outputs, input_name
         )
+
+
+def operation_macs(operation: tf.Operation) -> int:
+    """Multiply-adds. Only convolutions count."""
+    if operation.type not in CONVOLUTIONS:
+        return 0
+    return math.prod(operation.outputs[0].shape[:3]) * math.prod(operation.inputs[1].shape)
 
 
 def _shorten_names(definition: tf.compat.v1.GraphDef) -> None:

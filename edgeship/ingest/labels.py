@@ -35,6 +35,7 @@ class LabelledImage:
     split: str | None = None
     video: str | None = None
     frame: int | None = None
+    fps: float | None = None
     source_name: str | None = None
     """For an image that was no file of its own."""
 

@@ -108,6 +108,7 @@ def _examples(images: Sequence[Checked], store: Path) -> dict[str, list[Example]
                 ignored=rows[:, 5] > 0,
                 video=labelled.video and readable(labelled.video),
                 frame=labelled.frame,
+                fps=labelled.fps,
                 track_ids=rows[:, 6].astype(int) if labelled.video else None,
             )
             splits[labelled.split].append(example)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from edgeship.metrics.matching import MATCH_IOU
 from edgeship.runtime.detections import pairwise_iou
 
 HOTA_THRESHOLDS = np.arange(1, 20) / 20
-MATCH_IOU = 0.5
+
 ROUNDING = np.finfo(float).eps
 
 

@@ -1,6 +1,6 @@
 """From a network's raw outputs to boxes in the frame."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -31,13 +31,21 @@ class Decoder:
 
     def __call__(self, outputs: Iterable[Outputs], framing: Framing) -> Detections:
         """Takes the outputs of each tile. Returns the best detection first."""
-        parts = [self._candidates(raw) for raw in outputs]
-        found = parts[0] if len(parts) == 1 else Detections.merge(list(map(_in_territory, parts, framing.tiles)))
+        if len(framing.tiles) == 1:
+            return self._in_frame(self._candidates(*outputs), framing, 1)
+        return self.of_tiles(((raw, [tile]) for raw, tile in zip(outputs, framing.tiles, strict=True)), framing)
+
+    def of_tiles(self, outputs: Iterable[tuple[Outputs, Sequence[Tile]]], framing: Framing) -> Detections:
+        """Takes the outputs of each input, with the tiles that lay on it."""
+        parts = [_in_territories(self._candidates(raw), tiles) for raw, tiles in outputs]
+        return self._in_frame(Detections.merge(parts), framing, len(parts)) if parts else Detections.empty()
+
+    def _in_frame(self, found: Detections, framing: Framing, inputs: int) -> Detections:
         height, width = framing.frame_size
         xyxy = np.minimum(np.maximum(found.xyxy / framing.scale_xyxy, 0), np.array([width, height] * 2, np.float32))
         in_frame = (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])
         found = Detections(xyxy, found.scores, found.class_ids)[in_frame]
-        return suppress_overlaps(found, self.spec.nms_iou)[: self.spec.max_detections * len(parts)]
+        return suppress_overlaps(found, self.spec.nms_iou)[: self.spec.max_detections * inputs]
 
     def _candidates(self, raw: Outputs) -> Detections:
         if (shapes := {name: output.shape for name, output in raw.items()}) != self._shapes:
@@ -78,6 +86,8 @@ def _softmax_to_logits(scores: np.ndarray) -> np.ndarray:
     return np.log(shares[1:] / np.maximum(shares.sum(axis=0) - shares[1:], 1e-12)).T
 
 
-def _in_territory(found: Detections, tile: Tile) -> Detections:
-    xyxy = found.xyxy + np.array([tile.left, tile.top] * 2, np.float32)
-    return Detections(xyxy, found.scores, found.class_ids)[tile.owns((xyxy[:, :2] + xyxy[:, 2:]) / 2)]
+def _in_territories(found: Detections, tiles: Sequence[Tile]) -> Detections:
+    table = np.array([(tile.left, tile.top, tile.left, tile.top, *tile.territory) for tile in tiles], np.float32)
+    centres = (found.xyxy[:, None, :2] + found.xyxy[:, None, 2:]) / 2 + table[:, :2]
+    kept, owners = np.nonzero(((centres >= table[:, 4:6]) & (centres < table[:, 6:])).all(axis=2))
+    return Detections(found.xyxy[kept] + table[owners, :4], found.scores[kept], found.class_ids[kept])

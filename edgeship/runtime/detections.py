@@ -52,6 +52,11 @@ def xyxy_to_xywh(xyxy: np.ndarray) -> np.ndarray:
     return np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])
 
 
+def box_sides(xyxy: np.ndarray) -> np.ndarray:
+    """Of the squares with the same areas."""
+    return np.sqrt((xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1))
+
+
 def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of boxes as xyxy: first × second."""
     (x0, y0, x1, y1), (left, top, right, bottom) = first.T[..., None], second.T

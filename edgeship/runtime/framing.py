@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import cv2
@@ -40,7 +40,7 @@ class Framing:
     scaled_size: Size
     tiles: tuple[Tile, ...]
 
-    @property
+    @cached_property
     def scale_xyxy(self) -> np.ndarray:
         scale_y, scale_x = (scaled / frame for scaled, frame in zip(self.scaled_size, self.frame_size, strict=True))
         return np.array([scale_x, scale_y, scale_x, scale_y], np.float32)
@@ -91,6 +91,11 @@ def resize(rgb: np.ndarray, size: Size) -> np.ndarray:
     while rgb.shape[0] >= 2 * size[0] and rgb.shape[1] >= 2 * size[1]:
         rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
     return rgb if rgb.shape[:2] == size else cv2.resize(rgb, size[::-1])
+
+
+def enlarge(rgb: np.ndarray, size: Size) -> np.ndarray:
+    """Undoes `resize`, as far as that can be done."""
+    return cv2.resize(rgb, size[::-1], interpolation=cv2.INTER_CUBIC) if rgb.shape[1] < size[1] else resize(rgb, size)
 
 
 def resize_like_tf1(rgb: np.ndarray, size: Size) -> np.ndarray:

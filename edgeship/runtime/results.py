@@ -15,13 +15,13 @@ from edgeship.runtime.sources import Source
 
 
 @contextmanager
-def result_lines(out: Path, source: Source) -> Iterator[Callable[[dict[str, Any]], object]]:
+def result_lines(out: Path, source: Source | None) -> Iterator[Callable[[dict[str, Any]], object]]:
     """Yields a function that writes one line. A damaged image costs no other its result, but fails the command."""
     _check_replaceable(out)
     streams = out.exists() and not out.is_file()  # Such as /dev/stdout.
     with nullcontext(out) if streams else whole_file(out) as path, path.open("w", encoding="utf-8") as file:
         yield lambda line: file.write(json.dumps(line) + "\n")
-    if source.unreadable:
+    if source and source.unreadable:
         raise listing(f"{out} holds the results of every image but these:", source.unreadable)
 
 

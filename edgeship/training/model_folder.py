@@ -9,7 +9,7 @@ from safetensors.numpy import save_file
 
 from edgeship.formats.dataset import Dataset
 from edgeship.formats.folders import text_digest, whole_folder
-from edgeship.formats.model import SAVED_MODEL, WEIGHTS, ModelSpec, TrainingLog
+from edgeship.formats.model import REGIONS, SAVED_MODEL, WEIGHTS, ModelSpec, Plan, TrainingLog
 from edgeship.graphs.frozen import FrozenGraph
 
 
@@ -21,17 +21,26 @@ def write_model(
     log: TrainingLog,
     weights: Mapping[str, np.ndarray] | None = None,
     export: Path | None = None,
+    small: FrozenGraph | None = None,
 ) -> None:
-    """`weights`, or the Object Detection API's `export` with its checkpoint, let a later training go on from here."""
-    spec = spec.model_copy(update={"data_digest": dataset.info.digest, "model_digest": ""})
+    """`weights`, or the Object Detection API's `export` with its checkpoint, let a later training go on from here.
+
+    `small` is the same network with the input for regions.
+    """
+    spec = spec.model_copy(update={"data_digest": dataset.info.digest, "model_digest": "", "macs": graph.macs})
     # A SavedModel's bytes differ from one saving to the next; its constants do not.
     constants = sorted(
         node.attr["value"].tensor.tensor_content.hex() for node in graph.definition.node if node.op == "Const"
     )
+    spec = spec.model_copy(update={"model_digest": text_digest([spec.model_dump_json(), *constants])})
     with whole_folder(out, dataset.folder) as folder:
         graph.save(folder / SAVED_MODEL)
-        spec.model_copy(update={"model_digest": text_digest([spec.model_dump_json(), *constants])}).write(folder)
+        spec.write(folder)
         log.write(folder)
+        if small:
+            small.save(folder / REGIONS / SAVED_MODEL)
+            own = {"input_size": small.shape(small.input)[1:3], "plan": Plan(), "macs": small.macs}
+            spec.model_copy(update=own).write(folder / REGIONS)
         if export:
             shutil.copytree(export, folder / "export")
         if weights:

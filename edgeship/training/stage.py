@@ -12,6 +12,7 @@ from edgeship.formats.model import ModelSpec, TrainingLog
 from edgeship.metrics.detection import GroundTruth
 from edgeship.settings import TrainSettings
 from edgeship.terminal import say
+from edgeship.training.canvas import choose_canvas
 from edgeship.training.checkpoints import Checkpoints
 from edgeship.training.cluster import choose_strategy, is_chief, task_name
 from edgeship.training.crops import Crops
@@ -65,7 +66,9 @@ def _train_ssd(dataset: Dataset, settings: TrainSettings, out: Path) -> bool:
         log = TrainingLog(
             recipe=recipe.model_dump(), curves=progress.curves, best_step=progress.best_step, parameters=parameters
         )
-        write_model(out, dataset, build_model(spec, recipe, weights).freeze(), spec, log, weights)
+        final = build_model(spec, recipe, weights)
+        canvas = None if NETWORKS[spec.network].input_size else choose_canvas(examples, spec)
+        write_model(out, dataset, final.freeze(), spec, log, weights, small=canvas and final.freeze(canvas))
     checkpoints.discard()
     return is_chief(strategy)
 

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -24,6 +24,8 @@ class Frame(NamedTuple):
     number: int
     """From 1. A live feed skips the numbers of the frames that were dropped or missed."""
     rgb: np.ndarray
+    origin: dict[str, Any]
+    """How a line of results names it."""
 
 
 class Recording:
@@ -44,7 +46,7 @@ class Recording:
             else {self.source.name_of(path): at for at, path in enumerate(self.source.files, 1)}
         )
         for origin, rgb in self.source:
-            yield Frame(origin.get("frame") or places[origin["image"]], rgb)
+            yield Frame(origin.get("frame") or places[origin["image"]], rgb, origin)
 
 
 class LiveFeed:
@@ -68,7 +70,7 @@ class LiveFeed:
                 with self._arrived:
                     number, bgr = self._arrived.wait_for(lambda: self._newest)  # type: ignore[misc]
                     self._newest = None
-                yield Frame(number, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+                yield Frame(number, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), {"image": self._name, "frame": number})
         finally:
             self._stopped.set()
             reader.join()

@@ -16,19 +16,16 @@ from edgeship.errors import EdgeshipError, listing
 from edgeship.formats.folders import whole_file
 from edgeship.formats.mot import mot_rows, read_mot
 from edgeship.runtime.detections import Detections
-from edgeship.runtime.detector import Detector
 from edgeship.runtime.drawing import draw_boxes
 from edgeship.terminal import say
-from edgeship.video.camera import CameraMotion, Stabiliser
+from edgeship.video.camera import Stabiliser
+from edgeship.video.cascade import Cascade
 from edgeship.video.feeds import LiveFeed, Recording
 from edgeship.video.flight_report import FlightReport
-from edgeship.video.tracker import Tracker, TrackerSettings, Tracks
-from edgeship.video.view import live_view
+from edgeship.video.follower import Follower
+from edgeship.video.tracker import Tracker, Tracks
+from edgeship.video.view import LiveView
 
-WEAKEST_SHARE = 0.4
-"""Of an engine's threshold. Detections down to this may continue a track."""
-ENGINE_STRONG_SCORE = 0.7
-"""An engine's score is the overlap that it expects with the object, which is rarely near 1."""
 OUR_ROW = re.compile(rb"(\d+,\d+(,-?\d+\.\d\d){4},-?\d+\.\d{3},-1,-1,-1\n)?")
 
 
@@ -41,57 +38,50 @@ class Outputs:
     stabilise: bool = False
 
 
-def track_detections(detections: Path, fps: float, out: Path, min_score: float | None = None) -> None:
-    by_frame = read_mot(detections)
-    tracker, last = Tracker(fps, TrackerSettings(weak_score=min(min_score, 0.99)) if min_score is not None else None), 0
+def track_detections(detections: Path, tracker: Tracker, out: Path) -> None:
+    by_frame, last = read_mot(detections), 0
     with _rows_file(out, detections) as file:
         for number, rows in by_frame.items():
             # In a gap the tracks are carried, and after the longest memory nothing is left to do.
-            for empty in range(last + 1, min(number, last + 2 + int(tracker.settings.memory_seconds * fps))):
+            for empty in range(last + 1, min(number, last + 2 + int(tracker.settings.memory_seconds * tracker.fps))):
                 _write(file, empty, tracker.update(Detections.empty()))
             _write(file, number, tracker.update(Detections(rows[:, 1:5], rows[:, 5], np.zeros(len(rows), int))))
             last = number
     say(f"Tracked {last} frames. Wrote {out}.")
 
 
-def engine_tracker(detector: Detector, fps: float) -> tuple[Detector, Tracker]:
-    """The detector again, with a threshold low enough for the weak detections, and a tracker for its scores."""
-    threshold = detector.decoder.min_score
-    settings = TrackerSettings(weak_score=threshold, strong_score=max(ENGINE_STRONG_SCORE, threshold + 0.1))
-    return Detector(detector.spec, detector.runner, WEAKEST_SHARE * threshold), Tracker(fps, settings)
-
-
-def track_feed(detector: Detector, feed: Recording | LiveFeed, outputs: Outputs, compensate: bool = True) -> None:
+def track_feed(follower: Follower, feed: Recording | LiveFeed, outputs: Outputs) -> None:
     """Ctrl-C ends it with whole files, since a live feed has no other end."""
-    (detector, tracker), camera, stabiliser = engine_tracker(detector, feed.fps), CameraMotion(), Stabiliser(feed.fps)
+    stabiliser = Stabiliser(feed.fps)
     inputs, last, count, started = feed.source.files if isinstance(feed, Recording) else [], 0, 0, time.monotonic()
     with ExitStack() as stack:
         file = stack.enter_context(_rows_file(outputs.rows, *inputs))
         write_picture = stack.enter_context(_video_file(outputs.video, feed.fps, *inputs)) if outputs.video else None
         report = (
-            stack.enter_context(_report_file(outputs.report, detector.classes, feed.fps)) if outputs.report else None
+            stack.enter_context(_report_file(outputs.report, follower.classes, feed.fps)) if outputs.report else None
         )
-        if view := stack.enter_context(live_view(*outputs.view)) if outputs.view else None:
-            say(f"Watch at http://{view.server_address[0]!s}:{view.server_port}/")
+        if view := stack.enter_context(LiveView(*outputs.view).in_background()) if outputs.view else None:
+            say(f"Watch at {view.url}")
         if feed.is_live or view:
             stack.enter_context(suppress(KeyboardInterrupt))
-        for number, rgb in stack.enter_context(closing(feed.frames())):
-            motion = camera.update(rgb) if compensate or outputs.stabilise else None
-            found = detector(rgb) if view is None or view.detecting else Detections.empty()
-            tracks = tracker.update(found, motion if compensate else None, number - last)
+        for number, rgb, _ in stack.enter_context(closing(feed.frames())):
+            tracks, motion = follower(rgb, number - last, detect=view is None or view.detecting)
             last, count = number, count + 1
             _write(file, number, tracks)
-            draw = partial(_annotated, rgb, tracks, detector.classes)
+            draw = partial(_annotated, rgb, tracks, follower.classes)
             if outputs.stabilise and motion is not None:
                 draw = partial(np.asarray, stabiliser.update(draw(), motion))
             if report:
-                report.update(number, rgb, tracks, tracker.remembered_ids)
+                report.update(number, rgb, tracks, follower.tracker.remembered_ids)
             if write_picture:
                 write_picture(draw())
             if view:
                 view.show(draw, len(tracks.ids))
                 time.sleep(0 if feed.is_live else max(0, started + number / feed.fps - time.monotonic()))
     say(f"Tracked {count} frames, {count / (time.monotonic() - started):.0f} a second. Wrote {outputs.rows}.")
+    if isinstance(cascade := follower.detector, Cascade) and cascade.macs:
+        ours, whole = cascade.macs / count / 1e6, cascade.whole_frame_macs / count / 1e6
+        say(f"The cascade took {ours:.0f} million multiply-adds a frame, where whole frames take {whole:.0f}.")
     if isinstance(feed, Recording) and feed.source.unreadable:
         raise listing("These frames were passed over:", feed.source.unreadable)
 

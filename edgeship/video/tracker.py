@@ -1,14 +1,15 @@
 """An online tracker: detections in, boxes with lasting ids out."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from edgeship.errors import EdgeshipError
+from edgeship.formats.model import Size
 from edgeship.runtime.detections import Detections, pairwise_iou
 from edgeship.video.association import cheapest_flow
-from edgeship.video.kalman import POSITION, VARIANCE, Kalman, Noise, move_with_camera
+from edgeship.video.motion import POSITION, VARIANCE, ExponentialDecay, Kalman, Noise, move_with_camera
 
 ID, CLASS, SCORE, EVIDENCE, UNSEEN = range(5)
 """The rows of what is known about the tracks besides their motion. UNSEEN is in seconds."""
@@ -29,6 +30,21 @@ class Tracks(NamedTuple):
     """From 1."""
     predicted: np.ndarray
     """Per box: no detection confirmed it in this frame."""
+
+
+class Expected(NamedTuple):
+    """Where the tracker predicts its objects in a frame whose detections it has not had yet."""
+
+    boxes: Detections
+    frames_unseen: np.ndarray
+    """1 for an object that was detected in the frame before."""
+    steady: np.ndarray
+    """Per box: it will be shown in this frame even with no detection."""
+
+    def within(self, frame_size: Size) -> "Expected":
+        xyxy = self.boxes.xyxy
+        inside = np.flatnonzero(((xyxy[:, 2:] > 0) & (xyxy[:, :2] < frame_size[::-1])).all(axis=1))
+        return Expected(self.boxes[inside], self.frames_unseen[inside], self.steady[inside])
 
 
 @dataclass(frozen=True)
@@ -65,6 +81,8 @@ class TrackerSettings:
     """What a track needs before it is shown through a miss. Raising it carries fewer."""
     weak_doubt: float = 3.6
     """How many times the variance of a strong detection's box a weak one's has."""
+    motion: Literal["kalman", "decay"] = "kalman"
+    """`decay` is CaTDet's model, which trusts each detection fully."""
     noise: Noise = NOISE
 
 
@@ -73,11 +91,11 @@ class Tracker:
         if not 0 < fps < np.inf:
             raise EdgeshipError(f"fps is {fps}, but must be above 0.")
         self.fps, self.settings = fps, settings or TrackerSettings()
-        self._kalman = Kalman(self.settings.noise)
+        self._model = Kalman(self.settings.noise) if self.settings.motion == "kalman" else ExponentialDecay()
         self.reset()
 
     def reset(self) -> None:
-        self._motion, self._facts, self._last_id = self._kalman.start(np.empty((0, 4))), np.empty((5, 0)), 0
+        self._motion, self._facts, self._last_id = self._model.start(np.empty((0, 4))), np.empty((5, 0)), 0
 
     @property
     def remembered_ids(self) -> set[int]:
@@ -86,11 +104,24 @@ class Tracker:
 
     def update(self, found: Detections, camera: np.ndarray | None = None, frames: int = 1) -> Tracks:
         """`camera` is the 2×3 motion of the picture since the last update, which was `frames` ago."""
-        own, seconds = self.settings, frames / self.fps
-        self._kalman.predict(self._motion, seconds)
+        self.predict(camera, frames)
+        return self.correct(found)
+
+    def predict(self, camera: np.ndarray | None = None, frames: int = 1) -> None:
+        """The first half of `update`. Between the halves, `expected` says where to look."""
+        self._model.predict(self._motion, seconds := frames / self.fps)
         if camera is not None:
             move_with_camera(self._motion, camera)
         self._facts[UNSEEN] += seconds
+
+    def expected(self) -> Expected:
+        _, _, _, evidence, unseen = self._facts
+        frames_unseen = (unseen * self.fps).round()
+        steady = (frames_unseen <= 1) & (evidence >= self.settings.evidence_to_carry)
+        return Expected(self._boxes(slice(None)), frames_unseen, steady)
+
+    def correct(self, found: Detections) -> Tracks:
+        own = self.settings
         strength = (found.scores - own.weak_score) / (own.strong_score - own.weak_score)
         sureness = np.minimum(np.maximum(strength, 0), 1) ** own.sureness_power
         matched, tracks, is_new = cheapest_flow(*self._costs(found, strength >= 0, sureness))
@@ -99,7 +130,7 @@ class Tracker:
             found.xyxy @ TO_CENTRES,
             own.least_evidence + (own.most_evidence - own.least_evidence) * sureness,
         )
-        self._kalman.correct(self._motion, tracks, cxcywh[matched], own.weak_doubt ** (1 - sureness[matched]))
+        self._model.correct(self._motion, tracks, cxcywh[matched], own.weak_doubt ** (1 - sureness[matched]))
         self._confirm(tracks, found.scores[matched], found.class_ids[matched], evidence[matched])
         self._forget()
         if is_new.any():
@@ -133,18 +164,19 @@ class Tracker:
     def _start(self, cxcywh: np.ndarray, found: Detections, evidence: np.ndarray) -> None:
         facts = np.zeros((5, len(found)))
         facts[CLASS], facts[SCORE], facts[EVIDENCE] = found.class_ids, found.scores, evidence
-        self._motion = np.concatenate([self._motion, self._kalman.start(cxcywh)], axis=1)
+        self._motion = np.concatenate([self._motion, self._model.start(cxcywh)], axis=1)
         self._facts = np.concatenate([self._facts, facts], axis=1)
 
     def _shown(self) -> Tracks:
-        ids, classes, scores, evidence, unseen = self._facts
+        ids, _, _, evidence, unseen = self._facts
         if len(unnamed := np.flatnonzero((evidence >= 1) & (ids == 0))):
             ids[unnamed] = np.arange(1, len(unnamed) + 1) + self._last_id
             self._last_id += len(unnamed)
         # At any frame rate, one missed frame is carried.
         carry = max(self.settings.carry_seconds, 1.001 / self.fps) * (evidence >= self.settings.evidence_to_carry)
         shown = np.flatnonzero((ids > 0) & (unseen <= carry))
-        xyxy = (self._motion[POSITION, shown] @ TO_CORNERS).astype(np.float32)
-        return Tracks(
-            Detections(xyxy, scores[shown], classes[shown].astype(int)), ids[shown].astype(int), unseen[shown] > 0
-        )
+        return Tracks(self._boxes(shown), ids[shown].astype(int), unseen[shown] > 0)
+
+    def _boxes(self, tracks: np.ndarray | slice) -> Detections:
+        xyxy = (self._motion[POSITION, tracks] @ TO_CORNERS).astype(np.float32)
+        return Detections(xyxy, self._facts[SCORE][tracks].copy(), self._facts[CLASS][tracks].astype(int))

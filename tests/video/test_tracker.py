@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edgeship import Detections, Tracker
 from edgeship.video.association import cheapest_flow
-from edgeship.video.kalman import POSITION, VELOCITY, Kalman
+from edgeship.video.motion import POSITION, VELOCITY, Kalman
 from edgeship.video.tracker import TrackerSettings
 
 FPS = 25

@@ -74,6 +74,7 @@ def _sequence(
         raise EdgeshipError(
             f"labels frame {min(missing)}, which is not among the {len(paths)} here. Frames count from 1."
         )
+    fps = number(info.get("framerate") or 0, "frameRate in seqinfo.ini")
     sides = [number(info[side], side) for side in ("imheight", "imwidth") if info.get(side)]
     return [
         LabelledImage(
@@ -83,6 +84,7 @@ def _sequence(
             (sides[0], sides[1]) if len(sides) == 2 else None,
             video=folder or info.get("name") or "video",
             frame=frame,
+            fps=fps if fps > 0 else None,
             source_name=None if stills else f"{videos[0]}#{frame}",
         )
         for frame, path in sorted(paths.items())

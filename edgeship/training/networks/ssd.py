@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from official.vision.ops.preprocess_ops import MEAN_RGB, STDDEV_RGB
 
-from edgeship.formats.model import ModelSpec
+from edgeship.formats.model import ModelSpec, Size
 from edgeship.graphs.frozen import FrozenGraph
 from edgeship.training.networks import NETWORKS
 from edgeship.training.networks.layers import Layers, Weights
@@ -49,5 +49,5 @@ class SSD:
         heads = list(zip(strides, maps, (len(level.sizes) for level in levels), strict=True))
         return {output: tf.concat([predict(output, *head) for head in heads], axis=1) for output in biases}
 
-    def freeze(self) -> FrozenGraph:
-        return FrozenGraph.trace(self, (1, *self.spec.input_size, 3))
+    def freeze(self, input_size: Size | None = None) -> FrozenGraph:
+        return FrozenGraph.trace(self, (1, *(input_size or self.spec.input_size), 3))

@@ -1,8 +1,4 @@
-"""A constant-velocity Kalman filter for all tracks at once.
-
-The centre's x and y, the width and the height move independently, so each has a 2×2 covariance and no matrix is
-inverted. Variances are relative to the box's size, and so hold at any distance.
-"""
+"""How objects move, for all tracks at once: a Kalman filter, or CaTDet's exponential decay."""
 
 from dataclasses import dataclass
 
@@ -10,6 +6,9 @@ import numpy as np
 
 POSITION, VELOCITY, VARIANCE, COVARIANCE, VELOCITY_VARIANCE = range(5)
 """The first axis of a state. The others are the tracks, and (x, y, width, height)."""
+ELAPSED = COVARIANCE
+"""Exponential decay has no covariance, and keeps the seconds since the last detection there."""
+KEPT_VELOCITY = 0.7
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,11 @@ class Noise:
 
 
 class Kalman:
+    """Constant velocity. Centre, width and height move independently, so no matrix is inverted.
+
+    Variances are relative to the box's size, and so hold at any distance.
+    """
+
     def __init__(self, noise: Noise) -> None:
         self._measurement, self._drift, self._acceleration, self._first_speed = (
             np.square(each) for each in (noise.measurement, noise.drift, noise.acceleration, noise.first_speed)
@@ -53,6 +57,26 @@ class Kalman:
         own[VELOCITY_VARIANCE] -= gains[1] * own[COVARIANCE]
         prior *= 1 - gains[0]
         state[:, tracks] = own
+
+
+class ExponentialDecay:
+    """A box is where it was last detected, and its velocity is a running mean of its steps. It keeps its shape."""
+
+    def start(self, cxcywh: np.ndarray) -> np.ndarray:
+        state = np.zeros((5, len(cxcywh), 4))
+        state[POSITION] = cxcywh
+        return state
+
+    def predict(self, state: np.ndarray, seconds: float) -> None:
+        position, aspect = state[POSITION], state[POSITION, :, 3] / np.maximum(state[POSITION, :, 2], 1)
+        position[:, :3] += seconds * state[VELOCITY, :, :3]
+        position[:, 2] = np.maximum(position[:, 2], 1)
+        position[:, 3] = aspect * position[:, 2]
+        state[ELAPSED] += seconds
+
+    def correct(self, state: np.ndarray, tracks: np.ndarray, cxcywh: np.ndarray, doubt: np.ndarray) -> None:
+        state[VELOCITY, tracks] += (1 - KEPT_VELOCITY) * (cxcywh - state[POSITION, tracks]) / state[ELAPSED, tracks]
+        state[POSITION, tracks], state[ELAPSED, tracks] = cxcywh, 0
 
 
 def move_with_camera(state: np.ndarray, camera: np.ndarray) -> None:
