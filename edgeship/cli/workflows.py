@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edgeship.cli.common import Out, Overrides, Params, group, quiet, settings_from
+from edgeship.cli.common import Out, Overrides, Params, end_on_sigterm, group, quiet, settings_from
 from edgeship.errors import EdgeshipError
 
 app, pipeline = group(), group("Compile, run or submit the Kubeflow pipeline.")
@@ -57,9 +57,7 @@ def ui(
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
     """Open MLflow on the comparison of the runs."""
-    import signal
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped too.
+    end_on_sigterm()  # So that the server is stopped too.
     with quiet():
         from edgeship.experiments.ui import show_ui
 

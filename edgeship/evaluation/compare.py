@@ -20,7 +20,6 @@ from edgeship.registry.choice import FASTEST_PRECISIONS, HARDWARE, first_that_ru
 from edgeship.registry.fetch import NoSuchRelease, Release, open_release
 from edgeship.registry.push import push_reference
 from edgeship.registry.remote import Reference
-from edgeship.runtime.detector import Detector
 from edgeship.settings import PushSettings
 from edgeship.terminal import say
 
@@ -108,6 +107,5 @@ def _measure(data: Dataset, model: Path, source: str, digest: str, engine: Path)
 
 
 def _matches(truth: GroundTruth, folder: Path) -> dict[int, ClassMatches]:
-    spec = ModelSpec.read(folder)
-    detector = Detector(spec, load_detector(folder, spec).runner, SCORING_MIN_SCORE)
+    detector = load_detector(folder, ModelSpec.read(folder)).down_to(SCORING_MIN_SCORE)
     return truth.matches([detector(read_rgb(example.path)) for example in truth.examples], detector.classes)

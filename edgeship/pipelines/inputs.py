@@ -7,6 +7,7 @@ from edgeship.experiments.publish import CHAMPION
 from edgeship.formats.folders import file_digest, folder_digest, text_digest
 from edgeship.ingest.files import data_digest
 from edgeship.ingest.object_store import is_uri, listing_digest
+from edgeship.pipelines.run_folder import RunFolder
 from edgeship.pipelines.stage_code import STAGE_CODE, code_digest
 from edgeship.registry.fetch import is_folder
 from edgeship.registry.push import push_reference
@@ -32,20 +33,29 @@ def named_paths(settings: Settings) -> dict[str, str]:
     return {key: path for key, path in paths.items() if path}
 
 
-def check_settings(settings: Settings, out: Path) -> None:
-    """What only a late stage would notice should not wait for the training."""
+def folder_in_service(settings: Settings) -> str | None:
+    """gate.in_service, if it names a folder. It also checks the settings that name a registry."""
     if settings.push.reference:
         push_reference(settings.push)
-    in_service = settings.gate.in_service or "none"
-    if in_service not in ("none", CHAMPION) and Path(in_service).resolve() != (out / "release").resolve():
-        if not is_folder(in_service):
-            Reference.parse(in_service)
-        elif not Path(in_service).is_dir():
-            raise EdgeshipError(f"gate.in_service is {in_service}, which is neither a folder nor HOST/NAME:TAG.")
+    if (in_service := settings.gate.in_service or "none") in ("none", CHAMPION):
+        return None
+    if is_folder(in_service):
+        return in_service
+    Reference.parse(in_service)
+    return None
+
+
+def ready_to_run(settings: Settings, out: RunFolder) -> Settings:
+    """For a run on this machine. What only a late stage would notice should not wait for the training."""
+    out.check()
+    follows_own_release = (own := out.following_the_release(settings)) is not settings
+    if (folder := folder_in_service(own)) and not follows_own_release and not Path(folder).is_dir():
+        raise EdgeshipError(f"gate.in_service is {folder}, which is neither a folder nor HOST/NAME:TAG.")
     if settings.push.key:
         read_private_key(Path(settings.push.key))
     if settings.robustness.trace:
         Trace.read(Path(settings.robustness.trace))
+    return own
 
 
 def stage_digests(data: str, settings: Settings) -> dict[str, str]:

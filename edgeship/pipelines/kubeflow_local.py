@@ -9,7 +9,7 @@ from kfp.dsl import Artifact, Input
 from edgeship.components.stages import component
 from edgeship.errors import EdgeshipError
 from edgeship.formats.folders import is_output
-from edgeship.pipelines.inputs import NOTHING_TO_DO, check_settings
+from edgeship.pipelines.inputs import NOTHING_TO_DO, ready_to_run
 from edgeship.pipelines.kubeflow import build_pipeline
 from edgeship.pipelines.run_folder import LOG, RunFolder, summarise
 from edgeship.settings import Settings
@@ -34,9 +34,7 @@ def copy_out(output: Input[Artifact], out: str, folder: str, target: str) -> Non
 
 
 def run_with_kfp(data: str | None, settings: Settings, out: RunFolder, only_if_changed: bool = False) -> None:
-    out.check()
-    check_settings(settings, out.root)
-    settings = out.following_the_release(settings)
+    settings = ready_to_run(settings, out)
 
     def keep(output: Any, folder: str, target: Any) -> list[dsl.PipelineTask]:
         return [

@@ -17,11 +17,9 @@ from urllib3.exceptions import HTTPError
 
 from edgeship.errors import EdgeshipError, listing
 from edgeship.ingest.object_store import is_uri
-from edgeship.pipelines.inputs import named_paths
+from edgeship.pipelines.inputs import folder_in_service, named_paths
 from edgeship.pipelines.kubeflow import compile_pipeline
 from edgeship.pipelines.kubeflow_nodes import VOLUME_PATH
-from edgeship.registry.fetch import is_folder
-from edgeship.registry.push import push_reference
 from edgeship.settings import Settings
 from edgeship.terminal import say
 
@@ -81,12 +79,7 @@ def _check(data: str | None, settings: Settings, host: str) -> None:
         raise EdgeshipError(
             f"--host must be a URL such as https://kubeflow.example.com/pipeline. A token goes in {TOKEN}."
         )
-    if settings.push.reference:
-        push_reference(settings.push)
-    in_service = settings.gate.in_service
-    paths = {**named_paths(settings), "push.key": settings.push.key}
-    if in_service and in_service not in ("none", "champion") and is_folder(in_service):
-        paths["gate.in_service"] = in_service
+    paths = {**named_paths(settings), "push.key": settings.push.key, "gate.in_service": folder_in_service(settings)}
     problems = [
         f"{key} is {path}, but must be an absolute path in the image, in a secret or under {VOLUME_PATH}."
         for key, path in paths.items()

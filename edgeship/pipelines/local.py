@@ -4,25 +4,21 @@ import shlex
 from pathlib import Path
 
 from edgeship.errors import EdgeshipError
-from edgeship.formats.dataset import Dataset
 from edgeship.formats.model import TRAINED
 from edgeship.ingest.sample import generate_sample
 from edgeship.ingest.stage import ingest
-from edgeship.pipelines.inputs import check_settings
+from edgeship.pipelines.inputs import ready_to_run
 from edgeship.pipelines.run_folder import RunFolder, summarise
 from edgeship.settings import Settings
 from edgeship.terminal import say
 
 
 def run_locally(data: Path | str | None, settings: Settings, out: RunFolder) -> None:
-    out.check()
-    check_settings(settings, out.root)
-    settings = out.following_the_release(settings)
+    settings = ready_to_run(settings, out)
     dataset, model, halves, evaluation = out / "dataset", out / "model", out / "split", out / "evaluation"
     if data is None:
         generate_sample(data := out / "sample")
     ingest(data, settings.ingest, dataset)
-    Dataset(dataset).examples("test")  # A split with no boxes should not be found only after the training.
 
     # TensorFlow takes seconds to import, and faulty labels should be reported at once.
     from edgeship.conversion.stage import convert

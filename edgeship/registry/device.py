@@ -16,7 +16,7 @@ from edgeship.formats.record import Record
 from edgeship.registry.choice import fastest_first, first_that_runs
 from edgeship.registry.fetch import Release, open_release
 from edgeship.registry.signing import check_signature, read_public_key
-from edgeship.runtime.detector import Detector
+from edgeship.runtime.region_detector import RegionDetector
 from edgeship.split.detector import SplitDetector
 from edgeship.terminal import say
 
@@ -37,6 +37,9 @@ class Pulled(Record):
     previous: str | None
     """The version that it replaced."""
 
+    def holds(self, release: Release, target: str) -> bool:
+        return (self.release, self.target) == (release.digest, target)
+
     def __str__(self) -> str:
         return f"{self.target} of release {self.release[:19]}"
 
@@ -51,17 +54,12 @@ def pull(
 ) -> None:
     with _device(folder), _trusted_release(where, plain_http, folder, key) as release:
         target = target or _choose_target(release, runtime)
-        current = _current(folder)
-        if (
-            current
-            and _is_intact(current)
-            and (held := Pulled.read(current)).release == release.digest
-            and held.target == target
-        ):
-            _self_check(current, runtime)
+        intact = next(filter(_is_intact, _history(folder)), None)
+        if intact and intact == _current(folder) and (held := Pulled.read(intact)).holds(release, target):
+            _self_check(intact, runtime)
             say(f"{folder} already holds {held}.")
             return
-        pulled = _install(release, target, runtime, folder)
+        pulled = _install(release, target, runtime, folder, intact and intact.name)
     say(f"{folder} now holds {pulled}." + (" Its signature is good." if (folder / TRUSTED_KEY).exists() else ""))
 
 
@@ -111,14 +109,13 @@ def _choose_target(release: Release, runtime: str | None) -> str:
     return "onnx-fp32" if runtime == "opencv" else first_that_runs(fastest_first(), release.parts)
 
 
-def _install(release: Release, target: str, runtime: str | None, folder: Path) -> Pulled:
+def _install(release: Release, target: str, runtime: str | None, folder: Path, previous: str | None) -> Pulled:
     if target == "model":
         raise EdgeshipError("The release's `model` is for train.start_from, and is no engine. Choose another --target.")
     (folder / VERSIONS).mkdir(exist_ok=True)
     version = Path(tempfile.mkdtemp(prefix=f"{release.digest[7:19]}-", dir=folder / VERSIONS))
     version.chmod((folder / VERSIONS).stat().st_mode)  # The program that detects may be another user's.
     files = release.extract(target, version / ENGINE, folder / DOWNLOADS)
-    previous = next((each.name for each in _history(folder) if _is_intact(each)), None)
     pulled = Pulled(release=release.digest, target=target, runtime=runtime, files=files, previous=previous)
     _write_durably(version / Pulled.FILE, pulled.model_dump_json(indent=1).encode())
     _self_check(version, runtime)
@@ -130,7 +127,7 @@ def _self_check(version: Path, runtime: str | None) -> None:
     if Pulled.read(version).target == SERVER_HALF:
         SplitDetector.load(version / ENGINE, runtime=runtime).check()
     else:
-        Detector.load(version / ENGINE, runtime=runtime)
+        RegionDetector.load(version / ENGINE, runtime=runtime)
 
 
 def _switch(folder: Path, version: Path) -> None:

@@ -1,10 +1,11 @@
 """Results as JSON lines, and as pictures on request."""
 
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from edgeship.errors import EdgeshipError, listing
 from edgeship.formats.folders import whole_file, whole_folder
@@ -13,25 +14,36 @@ from edgeship.runtime.detector import Detector
 from edgeship.runtime.drawing import draw
 from edgeship.runtime.sources import Source
 
+JSON_LINE, ANYTHING = re.compile(rb'\{"image":|\Z'), re.compile(b"")
+
 
 @contextmanager
 def result_lines(out: Path, source: Source | None) -> Iterator[Callable[[dict[str, Any]], object]]:
     """Yields a function that writes one line. A damaged image costs no other its result, but fails the command."""
-    _check_replaceable(out)
-    streams = out.exists() and not out.is_file()  # Such as /dev/stdout.
-    with nullcontext(out) if streams else whole_file(out) as path, path.open("w", encoding="utf-8") as file:
+    with results_file(
+        out, JSON_LINE if out.suffix.lower() != ".jsonl" else ANYTHING, source.files if source else ()
+    ) as file:
         yield lambda line: file.write(json.dumps(line) + "\n")
     if source and source.unreadable:
         raise listing(f"{out} holds the results of every image but these:", source.unreadable)
 
 
-def _check_replaceable(out: Path) -> None:
-    if out.is_dir():
-        raise EdgeshipError(f"{out} is a folder, but --out names a file, such as {out / 'detections.jsonl'}.")
-    if out.is_file() and out.suffix.lower() != ".jsonl":
-        with out.open("rb") as file:
-            if not b'{"image":'.startswith(file.read(9)):
-                raise EdgeshipError(f"{out} exists and does not hold results. Choose another --out, or move it.")
+@contextmanager
+def results_file(out: Path, first_line: re.Pattern[bytes], inputs: Iterable[Path]) -> Iterator[TextIO]:
+    """Replaces only a file that begins as these results do. A stream, such as /dev/stdout, is written as it is."""
+    check_apart(out, inputs)
+    if out.is_file():
+        with out.open("rb") as earlier:
+            if not first_line.match(earlier.readline(200)):
+                raise EdgeshipError(f"{out} exists and does not hold such results. Choose another --out, or move it.")
+    streams = out.exists() and not out.is_file()
+    with nullcontext(out) if streams else whole_file(out) as path, path.open("w", encoding="utf-8") as file:
+        yield file
+
+
+def check_apart(out: Path, inputs: Iterable[Path]) -> None:
+    if out.is_dir() or (out.exists() and any(path.exists() and out.samefile(path) for path in inputs)):
+        raise EdgeshipError(f"{out} is a folder or an input. Name another file to write.")
 
 
 def detect_all(detector: Detector, source: Source, out: Path, pictures: Path | None) -> int:

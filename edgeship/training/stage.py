@@ -31,6 +31,7 @@ def train(dataset: Path, settings: TrainSettings, out: Path) -> bool:
     """False on a worker of a cluster, where only the chief writes the model."""
     check_replaceable(out)
     data = Dataset(dataset)
+    data.examples("test")  # A split with no boxes should not be found only after the training.
     if settings.pipeline_config or settings.exported_model:
         from edgeship.training.od_api.back_end import train_or_import
 

@@ -17,6 +17,7 @@ from edgeship.formats.folders import whole_file
 from edgeship.formats.mot import mot_rows, read_mot
 from edgeship.runtime.detections import Detections
 from edgeship.runtime.drawing import draw_boxes
+from edgeship.runtime.results import check_apart, results_file
 from edgeship.terminal import say
 from edgeship.video.camera import Stabiliser
 from edgeship.video.cascade import Cascade
@@ -26,7 +27,7 @@ from edgeship.video.follower import Follower
 from edgeship.video.tracker import Tracker, Tracks
 from edgeship.video.view import LiveView
 
-OUR_ROW = re.compile(rb"(\d+,\d+(,-?\d+\.\d\d){4},-?\d+\.\d{3},-1,-1,-1\n)?")
+OUR_ROW = re.compile(rb"\d+,\d+(,-?\d+\.\d\d){4},-?\d+\.\d{3},-1,-1,-1\n|\Z")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Outputs:
 
 def track_detections(detections: Path, tracker: Tracker, out: Path) -> None:
     by_frame, last = read_mot(detections), 0
-    with _rows_file(out, detections) as file:
+    with results_file(out, OUR_ROW, [detections]) as file:
         for number, rows in by_frame.items():
             # In a gap the tracks are carried, and after the longest memory nothing is left to do.
             for empty in range(last + 1, min(number, last + 2 + int(tracker.settings.memory_seconds * tracker.fps))):
@@ -55,7 +56,7 @@ def track_feed(follower: Follower, feed: Recording | LiveFeed, outputs: Outputs)
     stabiliser = Stabiliser(feed.fps)
     inputs, last, count, started = feed.source.files if isinstance(feed, Recording) else [], 0, 0, time.monotonic()
     with ExitStack() as stack:
-        file = stack.enter_context(_rows_file(outputs.rows, *inputs))
+        file = stack.enter_context(results_file(outputs.rows, OUR_ROW, inputs))
         write_picture = stack.enter_context(_video_file(outputs.video, feed.fps, *inputs)) if outputs.video else None
         report = (
             stack.enter_context(_report_file(outputs.report, follower.classes, feed.fps)) if outputs.report else None
@@ -95,22 +96,6 @@ def _annotated(rgb: np.ndarray, tracks: Tracks, classes: list[str]) -> np.ndarra
     return draw_boxes(rgb, tracks.boxes.xyxy, captions, tracks.ids)
 
 
-def _check_apart(out: Path, *inputs: Path) -> None:
-    if out.is_dir() or (out.exists() and any(out.samefile(path) for path in inputs)):
-        raise EdgeshipError(f"{out} is a folder or an input, and cannot be written. Choose another name.")
-
-
-@contextmanager
-def _rows_file(out: Path, *inputs: Path) -> Iterator[TextIO]:
-    _check_apart(out, *inputs)
-    if out.is_file():
-        with out.open("rb") as earlier:
-            if not OUR_ROW.fullmatch(earlier.readline(200)):
-                raise EdgeshipError(f"{out} exists and does not hold tracks. Choose another --out, or move it.")
-    with whole_file(out) as path, path.open("w") as file:
-        yield file
-
-
 @contextmanager
 def _report_file(out: Path, classes: list[str], fps: float) -> Iterator[FlightReport]:
     if out.suffix.lower() != ".html":
@@ -122,7 +107,7 @@ def _report_file(out: Path, classes: list[str], fps: float) -> Iterator[FlightRe
 
 @contextmanager
 def _video_file(out: Path, fps: float, *inputs: Path) -> Iterator[Callable[[np.ndarray], None]]:
-    _check_apart(out, *inputs)
+    check_apart(out, inputs)
     if out.suffix.lower() not in (".mp4", ".avi", ".mkv"):
         raise EdgeshipError(f"--video is {out}, but must end in .mp4, .avi or .mkv.")
     writer, size = cv2.VideoWriter(), None

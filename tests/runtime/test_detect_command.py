@@ -55,7 +55,7 @@ def test_a_damaged_image_fails_the_command_but_costs_no_other_result(engine, sce
 
 def test_the_results_never_replace_an_input(engine, scenes, tmp_path):
     image = shutil.copy(scenes / "test/60.jpg", tmp_path)
-    assert "does not hold results" in edgeship("detect", engine, image, "--out", image, succeeds=False).stderr
+    assert "is a folder or an input" in edgeship("detect", engine, image, "--out", image, succeeds=False).stderr
     assert read_rgb(tmp_path / "60.jpg").shape[:2] == SIZE
 
 

@@ -94,7 +94,7 @@ def test_a_file_of_detections_is_tracked_across_its_gaps_and_is_never_overwritte
     (tmp_path / "gt.txt").write_text("1,1,10,10,ten,10,1")
     for detections, out, message in [
         ("det.txt", "det.txt", "an input"),
-        ("det.txt", "gt.txt", "does not hold tracks"),
+        ("det.txt", "gt.txt", "does not hold such results"),
         ("gt.txt", "a.txt", "gt.txt line 1"),
     ]:
         assert (

@@ -11,6 +11,10 @@ from edgeship.errors import EdgeshipError
 from edgeship.formats.text import read_text
 
 MOST_MBPS = 1e6
+FIRST_ROW = re.compile(r"(^|[,;\t])\s*[-+]?\.?\d[-+\d.e ]*($|[,;\t])")
+TIME = re.compile(r"time|sec|^[st]$", re.IGNORECASE)
+RATE = re.compile(r"bps|bit|band|rate|throughput", re.IGNORECASE)
+OTHER_UNIT = re.compile(r"\b([kg]?bps|[kg]bit\S*|[kmg]?bytes?|ms|millis\w*)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +32,22 @@ class Bandwidth:
 
     @classmethod
     def read(cls, path: Path) -> "Bandwidth":
-        """Rows of `seconds, Mbit/s`, or of Mbit/s alone, one for each second."""
-        rows: list[list[float]] = []
-        lines = read_text(path).splitlines()
-        numeric = [(number, line) for number, line in enumerate(lines, 1) if re.match(r'[\s",;]*[-+]?\.?\d', line)]
-        commas_separate = not any(re.search(r"\d\s*[;\t ]\s*\.?\d", line.replace('"', "")) for _, line in numeric)
-        for number, line in enumerate(lines, 1):
-            if numeric and number >= numeric[0][0] and line.strip(' \t,;"') and not line.lstrip().startswith("#"):
-                rows.append(row := _numbers(line.replace(",", " " if commas_separate else ".")))
-                later = len(rows) == 1 or (len(row) == len(rows[0]) and (len(row) == 1 or row[0] > rows[-2][0]))
-                if len(row) not in (1, 2) or not later or not 0 <= row[-1] <= MOST_MBPS or not math.isfinite(row[0]):
-                    raise EdgeshipError(
-                        f"{path} line {number}: found {line.strip()!r:.40}, but every row must be `seconds, Mbit/s` "
-                        "with rising times, or every row Mbit/s alone, such as 2.5."
-                    )
-        if not rows:
-            raise EdgeshipError(f"{path} holds no bandwidth. Write rows of `seconds, Mbit/s`.")
-        table = np.array(rows)
-        return cls(table[:, 0] - table[0, 0] if table.shape[1] == 2 else np.arange(len(table)), table[:, -1])
+        """Rows of `seconds, Mbit/s`, or of Mbit/s alone, one for each second. A header may name other columns too."""
+        header, rows = _table(path)
+        columns = _columns(path, header, len(rows[0][1]))
+        table = np.array([[_number(cells, column) for column in columns] for _, cells in rows])
+        seconds, mbps = table[:, 0] if len(columns) == 2 else np.arange(len(table)), table[:, -1]
+        whole = np.array([len(cells) <= max(len(header), len(columns)) for _, cells in rows])
+        right = (
+            whole & np.isfinite(seconds) & (np.diff(seconds, prepend=-np.inf) > 0) & (mbps >= 0) & (mbps <= MOST_MBPS)
+        )
+        if not right.all():
+            number, cells = rows[right.argmin()]
+            raise EdgeshipError(
+                f"{path} line {number}: found {', '.join(cells)!r:.40}, but every row must be `seconds, Mbit/s` "
+                "with rising times, or every row Mbit/s alone, such as 2.5."
+            )
+        return cls(seconds - seconds[0], mbps)
 
     def frame_bytes(self, index: int, fps: float) -> int:
         """For the frame with this index, from 0."""
@@ -54,8 +56,32 @@ class Bandwidth:
         return int(self.mbps[at] * 1e6 / 8 / fps)
 
 
-def _numbers(line: str) -> list[float]:
+def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header's cells, if there is one, and the rows with their line numbers."""
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(path).replace('"', "").splitlines(), 1)]
+    lines = [(number, line) for number, line in lines if line.strip(",;\t ") and not line.startswith("#")]
+    first = next((at for at, (_, line) in enumerate(lines) if FIRST_ROW.search(line)), None)
+    if first is None:
+        raise EdgeshipError(f"{path} holds no bandwidth. Write rows of `seconds, Mbit/s`.")
+    commas_are_decimal = first and lines[first - 1][1].lower() in ("mbps", "mbit/s")
+    separator = None if commas_are_decimal else next((each for each in ";\t," if each in lines[first][1]), None)
+    rows = [(number, [cell.strip() for cell in line.split(separator)]) for number, line in lines]
+    return rows[first - 1][1] if first else [], rows[first:]
+
+
+def _columns(path: Path, header: list[str], width: int) -> list[int]:
+    """Of the time, if there is one, and of the rate."""
+    times, rates = ([at for at, name in enumerate(header) if pattern.search(name)] for pattern in (TIME, RATE))
+    named = [at for at in times if at not in rates][:1] + rates
+    if unit := OTHER_UNIT.search(" ".join(header[at] for at in named).replace("_", " ")):
+        raise EdgeshipError(f"{path} is in {unit[0]}, but a trace is in seconds and Mbit/s. Convert that column.")
+    if len(rates) > 1 or (named and not rates and width < 2):
+        raise EdgeshipError(f"{path} has the columns {', '.join(header):.80}, but needs exactly one of Mbit/s.")
+    return named if rates and len(named) >= min(width, 2) else list(range(min(width, 2)))
+
+
+def _number(cells: list[str], column: int) -> float:
     try:
-        return [float(cell) for cell in re.findall(r'[^\s;"]+', line)]
-    except ValueError:
-        return []
+        return float(cells[column].replace(",", "."))
+    except (ValueError, IndexError):
+        return math.nan

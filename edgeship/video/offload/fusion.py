@@ -8,7 +8,6 @@ from edgeship.video.offload.parcel import Parcel
 from edgeship.video.offload.planner import Sharpness
 
 SAME_OBJECT = 0.4
-POWER = 1
 
 
 def fuse(local: Detections, device: Sharpness, answered: Detections, server: Sharpness, parcel: Parcel) -> Detections:
@@ -36,4 +35,5 @@ def fuse(local: Detections, device: Sharpness, answered: Detections, server: Sha
 
 
 def _weight(view: Sharpness, sides: np.ndarray) -> np.ndarray:
-    return sides**POWER * view.accuracy(sides)
+    """The pixels on the object, times the accuracy that the engine showed with that many."""
+    return sides**2 * view.accuracy(sides)

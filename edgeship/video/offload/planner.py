@@ -15,7 +15,7 @@ from edgeship.video.offload.parcel import MOST_BYTES, ROW, Parcel, sent_sizes
 
 SCALES = 2 ** (np.arange(-12, 1) / 3)
 """Of the resolution at which the server's engine looks. The first is the paper's lower bound."""
-PLANNED_QUALITY = 40
+PLANNED_QUALITY = 50
 QUALITIES = (*range(4, 30, 2), *range(30, 95, 5))
 FIXED_BYTES = 300
 UTILITY_PER_BYTE = 1e-7

@@ -16,8 +16,8 @@ from edgeship.video.tracker import Expected
 FAINTEST_HEAT = 0.03
 MOST_PEAKS = 150
 SAME_PEAK = 0.4
-MARGIN_PER_SIDE = 0.3
-UNSEEN_SHARE = 0.05
+MARGIN_PER_SIDE = 0.4
+UNSEEN_SHARE = 0.2
 """Of the objects that the heat map shows: how many more it is taken to have missed."""
 GRID = 4
 FRAMES_PER_OVERVIEW = 3

@@ -117,6 +117,9 @@ def test_each_crop_has_its_own_class_and_a_cold_crops_box_is_removed():
         "s;Mbit/s\n0;8,0\n1;2,4",
         '"0"\t"8"\n# a gust\n"1"\t"2.4"',
         "0, 8\n1, 2.4",
+        "0 8\n1 2.4",
+        "Mbit/s\n8,0\n2,4",
+        "note,Mbps,time\nclear,8,0\n,2.4,1",
     ],
 )
 def test_a_trace_as_people_save_it_holds_each_rate_and_then_repeats(tmp_path, text):
@@ -131,8 +134,10 @@ def test_a_trace_as_people_save_it_holds_each_rate_and_then_repeats(tmp_path, te
         ("0,8\n1,fast", "line 2"),
         ("1,8\n0,2", "line 2"),
         ("-3", "line 1"),
-        ("8\n1,2", "line 2"),
+        ("8\n1 2", "line 2"),
         ("mbps\n", "no bandwidth"),
+        ("time,rate_kbps\n0,800", "is in kbps"),
+        ("seconds\n0\n1", "exactly one"),
     ],
 )
 def test_a_wrong_trace_names_its_line(tmp_path, text, message):
