@@ -85,7 +85,7 @@ def _measure(
 
 def _in_regions(refiner: RegionDetector, example: Example, found: Detections) -> Detections:
     regions, _ = refiner.regions_around(found.xyxy[found.scores >= PROPOSAL_SCORE], example.size)
-    return refiner(read_rgb(example.path), regions)[0]
+    return refiner(read_rgb(example.path), regions)
 
 
 def load_detector(engine: Path, spec: ModelSpec, runtime: str | None = None) -> Detector:

@@ -39,14 +39,14 @@ class RegionDetector:
         largest = largest_region(self.whole.framing(frame_size), (self.small or self.whole).input_size)
         return regions_around(xyxy, MARGIN, frame_size, largest)
 
-    def __call__(self, rgb: np.ndarray, regions: Regions, needed: int | None = None) -> tuple[Detections, np.ndarray]:
-        """Regions after the first `needed` are looked at only if that costs nothing. Also returns which were."""
+    def __call__(self, rgb: np.ndarray, regions: Regions) -> Detections:
         layout = self.whole.framing(rgb.shape[:2])
-        return self.in_scaled(layout.scaled(rgb), layout, regions, needed)
+        return self.in_scaled(layout.scaled(rgb), layout, regions)[0]
 
     def in_scaled(
         self, scaled: np.ndarray, layout: Framing, regions: Regions, needed: int | None = None
     ) -> tuple[Detections, np.ndarray]:
+        """Regions after the first `needed` are looked at only if that costs nothing. Also returns which were."""
         for detector in filter(None, (self.small, self.whole)):
             mosaic = Mosaic.of(regions, layout, detector.input_size, needed)
             if all(mosaic.places[:needed]) and mosaic.pixels < len(layout.tiles) * math.prod(layout.input_size):

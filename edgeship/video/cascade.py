@@ -9,7 +9,7 @@ from edgeship.runtime.detector import Detector
 from edgeship.runtime.region_detector import RegionDetector
 from edgeship.video.tracker import Expected
 
-PROPOSAL_SCORE = 0.15
+PROPOSAL_SCORE = 0.2
 SAME_OBJECT = 0.3
 """The overlap from which a proposal adds nothing to a prediction."""
 RECENT_FRAMES = 2
@@ -50,12 +50,16 @@ class Cascade:
         self.whole_frame_macs += self.refiner.whole.macs(size)
         expected = expected.within(size)
         predicted, recent = expected.boxes.xyxy, expected.frames_unseen <= RECENT_FRAMES
-        proposed = self.proposer(rgb).xyxy
+        fine, coarse = self.refiner.whole.framing(size), self.proposer.framing(size)
+        scaled = fine.scaled(rgb)
+        proposed = self.proposer.in_scaled(
+            coarse.scaled(scaled if fine.scaled_size > coarse.scaled_size else rgb), coarse
+        ).xyxy
         proposed = proposed[~(pairwise_iou(proposed, predicted[recent]) >= SAME_OBJECT).any(axis=1)]
         due, may_wait = predicted[recent & ~expected.steady], expected.boxes[expected.steady]
         regions, members = self.refiner.regions_around(
             np.concatenate([due, proposed, may_wait.xyxy, predicted[~recent]]), size
         )
         urgent = len(due) + len(proposed)
-        found, looked_at = self.refiner(rgb, regions, needed=members[:urgent].max(initial=-1) + 1)
+        found, looked_at = self.refiner.in_scaled(scaled, fine, regions, needed=members[:urgent].max(initial=-1) + 1)
         return found, may_wait[~looked_at[members[urgent : urgent + len(may_wait)]]]

@@ -34,12 +34,12 @@ def test_the_cascade_follows_every_object_with_fewer_operations(flight, tmp_path
 
 def test_only_the_regions_are_searched_and_never_for_more_than_the_whole_frame(flight):
     detector, rgb = RegionDetector.load(flight.large), picture(boxes_at(12))
-    found, _ = detector(rgb, detector.regions_around(true_xyxy(12)[1:2], SIZE)[0])
+    found = detector(rgb, detector.regions_around(true_xyxy(12)[1:2], SIZE)[0])
     assert (pairwise_iou(found.xyxy, true_xyxy(12)) > 0.6).tolist() == [[False, True, False]]
     assert detector.macs == detector.small.spec.macs < detector.whole.spec.macs / 4
-    found, _ = detector(rgb, Regions.join(*[Regions.whole(SIZE)] * 3))
+    found = detector(rgb, Regions.join(*[Regions.whole(SIZE)] * 3))
     assert (len(found), detector.macs) == (3, detector.small.spec.macs + detector.whole.spec.macs)
-    assert len(detector(rgb, detector.regions_around(np.empty((0, 4)), SIZE)[0])[0]) == 0
+    assert len(detector(rgb, detector.regions_around(np.empty((0, 4)), SIZE)[0])) == 0
 
 
 def test_labelled_video_is_scored_for_tracking_and_the_gate_judges_the_input_for_regions(flight, tmp_path):

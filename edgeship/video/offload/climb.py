@@ -2,24 +2,27 @@
 
 import numpy as np
 
-MOST_EXCHANGES = 16
-MOST_PAIRS = 256
+MOST_EXCHANGES = 8
+MOST_PAIRS = 64
 """Exchanges are tried among this many of the best moves each way, which on a small problem are all."""
+FEW_REGIONS = 8
 
 
 def climb(utility: np.ndarray, costs: np.ndarray, budgets: np.ndarray) -> np.ndarray:
     """Takes regions × options, budgets × regions × options, and the budgets. Option 0 must cost nothing.
 
-    It climbs by the move that gains most for its share of the budgets, from the foot and from the best single
-    move. Then it trades one region's option against another's while that gains.
+    It climbs by the moves that gain most for their share of the budgets, and then trades one region's option against
+    another's while that gains. Among few regions one can block the way, so it climbs again without each.
     """
-    shares = costs / np.maximum(budgets, 1e-9)[:, None, None]
-    foot, leap = np.zeros((2, len(utility)), int)
-    if len(utility):
-        region, option = _best(np.where((shares <= 1).all(axis=0), utility - utility[:, :1], -np.inf))
-        leap[region] = option
-    summits = [_exchange(utility, shares, _ascend(utility, shares, start)) for start in (foot, leap)]
-    return max(summits, key=lambda chosen: utility[np.arange(len(chosen)), chosen].sum())
+    shares, rows = costs / np.maximum(budgets, 1e-9)[:, None, None], np.arange(len(utility))
+
+    def summit(without: int | None = None) -> np.ndarray:
+        worth = utility * (rows != without)[:, None]
+        return _exchange(utility, shares, _ascend(utility, shares, _ascend(worth, shares, np.zeros(len(rows), int))))
+
+    first = summit()
+    others = map(summit, np.flatnonzero(first)) if len(rows) <= FEW_REGIONS else ()
+    return max([first, *others], key=lambda chosen: utility[rows, chosen].sum())
 
 
 def _moves(utility: np.ndarray, shares: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
