@@ -47,8 +47,10 @@ def regions_around(
     """Also returns each box's region. Boxes must reach into the frame.
 
     Two regions merge where the box around both is no larger than the two apart, nor than `largest` (height, width).
+    A box that would not fit in that gives up half its margin at most.
     """
-    outwards = np.reshape(margin, (-1, 1)) * (-1, -1, 1, 1)
+    margin, room = np.reshape(margin, (-1, 1)), np.subtract(largest[::-1], xyxy[:, 2:] - xyxy[:, :2]) / 2 - 1
+    outwards = np.tile(np.minimum(np.maximum(room, margin / 2), margin), 2) * (-1, -1, 1, 1)
     cut = np.minimum(np.maximum(xyxy + outwards, 0), frame_size[::-1] * 2)
     # With the near corners negated, the box around two boxes is their maximum.
     rows = np.hstack([cut, xyxy + OWNED_MARGIN * outwards]) * np.tile((-1, -1, 1, 1), 2)
