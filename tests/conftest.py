@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from edgeship.formats.dataset import Dataset
 from edgeship.metrics.detection import GroundTruth
+from tests.manual import README, commands
 from tests.scenes import write_scenes
 from tests.support import QUICK, edgeship
 
@@ -39,9 +40,11 @@ def truth(dataset):
 
 @pytest.fixture(scope="session")
 def run(scenes, tmp_path_factory):
-    """One real `edgeship run`, whose folders tests read and never change."""
+    """The README's `edgeship run`, on the scenes, whose folders tests read and never change."""
     home = tmp_path_factory.mktemp("home")
-    done = edgeship("run", scenes, cwd=home, settings=QUICK)
+    arguments = commands(README)[0]
+    (home / arguments[1]).symlink_to(scenes)
+    done = edgeship(*arguments, cwd=home, settings=QUICK)
     return Run(home, home / "out", done.stdout + done.stderr)
 
 

@@ -1,5 +1,6 @@
 """Parts of a frame that are worth a look, and how they are packed side by side into one picture."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -49,23 +50,44 @@ def regions_around(
     Two regions merge where the box around both is no larger than the two apart, nor than `largest` (height, width).
     A box that would not fit in that gives up half its margin at most.
     """
-    margin, room = np.reshape(margin, (-1, 1)), np.subtract(largest[::-1], xyxy[:, 2:] - xyxy[:, :2]) / 2 - 1
-    outwards = np.tile(np.minimum(np.maximum(room, margin / 2), margin), 2) * (-1, -1, 1, 1)
-    cut = np.minimum(np.maximum(xyxy + outwards, 0), frame_size[::-1] * 2)
-    # With the near corners negated, the box around two boxes is their maximum.
-    rows = np.hstack([cut, xyxy + OWNED_MARGIN * outwards]) * np.tile((-1, -1, 1, 1), 2)
-    rows[:, :4] = np.ceil(rows[:, :4])
-    areas, members, count = np.empty(len(rows)), np.empty(len(rows), int), 0
-    for at, row in enumerate(rows.copy()):
-        area, both = (row[0] + row[2]) * (row[1] + row[3]), np.maximum(rows[:count], row)
-        widths, heights = both[:, 0] + both[:, 2], both[:, 1] + both[:, 3]
-        growth = np.where((heights <= largest[0]) & (widths <= largest[1]), widths * heights - areas[:count], np.inf)
-        if count and growth[best := growth.argmin()] <= area:
-            rows[best], areas[best], members[at] = both[best], areas[best] + growth[best], best
+    merged: list[tuple[float, ...]] = []
+    members, margins = [], np.broadcast_to(margin, len(xyxy)).tolist()
+    for box, own_margin in zip(xyxy.tolist(), margins, strict=True):
+        x0, y0, x1, y1, *_ = own = _with_margin(box, own_margin, frame_size, largest)
+        touching = (at for at, o in enumerate(merged) if o[0] <= x1 and o[2] >= x0 and o[1] <= y1 and o[3] >= y0)
+        growth, best = min(((_growth(merged[at], own, largest), at) for at in touching), default=(math.inf, 0))
+        if growth <= _area(own):
+            merged[best] = _around_both(merged[best], own)
         else:
-            rows[count], areas[count], members[at], count = row, area, count, count + 1
-    rows = rows[:count] * np.tile((-1, -1, 1, 1), 2)
-    return Regions(rows[:, :4].astype(int), rows[:, 4:]), members
+            best = len(merged)
+            merged.append(own)
+        members.append(best)
+    table = np.array(merged).reshape(-1, 8)
+    return Regions(table[:, :4].astype(int), table[:, 4:]), np.array(members, int)
+
+
+def _with_margin(box: Sequence[float], margin: float, frame_size: Size, largest: Sequence[float]) -> tuple[float, ...]:
+    """A region's box and then its territory. Plain numbers, since NumPy is slow on so few."""
+    x0, y0, x1, y1 = box
+    across = min(max((largest[1] - x1 + x0) / 2 - 1, margin / 2), margin)
+    down = min(max((largest[0] - y1 + y0) / 2 - 1, margin / 2), margin)
+    near = max(math.floor(x0 - across), 0), max(math.floor(y0 - down), 0)
+    far = min(math.ceil(x1 + across), frame_size[1]), min(math.ceil(y1 + down), frame_size[0])
+    across, down = OWNED_MARGIN * across, OWNED_MARGIN * down
+    return *near, *far, x0 - across, y0 - down, x1 + across, y1 + down
+
+
+def _around_both(first: Sequence[float], second: Sequence[float]) -> tuple[float, ...]:
+    return tuple(pick(a, b) for pick, a, b in zip((min, min, max, max) * 2, first, second, strict=True))
+
+
+def _growth(region: Sequence[float], added: Sequence[float], largest: Sequence[float]) -> float:
+    x0, y0, x1, y1, *_ = both = _around_both(region, added)
+    return _area(both) - _area(region) if y1 - y0 <= largest[0] and x1 - x0 <= largest[1] else math.inf
+
+
+def _area(box: Sequence[float]) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 class Place(NamedTuple):

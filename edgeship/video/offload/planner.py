@@ -88,6 +88,8 @@ class Planner:
         # The server never does more than the whole frame, however the regions overlap.
         area = budget.server_share * math.prod(frame_size) if budget.server_share < 1 else np.inf
         chosen = climb(utility, costs, np.array([budget.bytes - FIXED_BYTES, area]))
+        for whole in np.flatnonzero((wish.regions.areas == math.prod(frame_size)) & (wish.regions.areas <= area))[-1:]:
+            chosen = _beside_the_whole(chosen, whole, utility, costs[0, whole] <= budget.bytes - FIXED_BYTES)
         return sizes[np.arange(len(sizes)), chosen]
 
     def parcel(self, rgb: np.ndarray, wish: Wish, server: Sharpness, budget: Budget) -> tuple[Parcel, bytes] | None:
@@ -95,7 +97,7 @@ class Planner:
         budget = budget._replace(bytes=min(budget.bytes, MOST_BYTES))
         for attempt in range(ATTEMPTS):
             sizes = self.sizes(wish, server, budget, rgb.shape[:2])
-            if not (sent := _not_outdone(wish.regions, sizes)).any():
+            if not (sent := sizes[:, 0] > 0).any():
                 return None
             parcel = Parcel.cut(rgb, wish.regions.take(sent), sizes[sent])
             encoded = cache(parcel.to_bytes)
@@ -111,11 +113,9 @@ class Planner:
         return self._bytes_per_pixel / before
 
 
-def _not_outdone(regions: Regions, sizes: np.ndarray) -> np.ndarray:
-    """The regions that are sent, less those that the largest of them shows as sharply."""
-    densities = sizes.prod(axis=1) / regions.areas
-    if not (sent := densities > 0).any():
-        return sent
-    largest = (regions.areas * sent).argmax()
-    inside = ((regions.boxes - regions.boxes[largest]) * (1, 1, -1, -1) >= 0).all(axis=1)
-    return sent & ~(inside & (densities <= densities[largest]) & (np.arange(len(sent)) != largest))
+def _beside_the_whole(chosen: np.ndarray, whole: int, utility: np.ndarray, affordable: np.ndarray) -> np.ndarray:
+    """The whole frame shows every region too. So none is sent at a scale as low, and the frame alone may do best."""
+    rows, alone = np.arange(len(chosen)), np.zeros_like(chosen)
+    alone[whole] = np.flatnonzero(affordable).max(initial=0)
+    best = max((alone, chosen), key=lambda own: utility[rows, np.maximum(own, own[whole])].sum())
+    return np.where((best > best[whole]) | (rows == whole), best, 0)
