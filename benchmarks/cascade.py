@@ -22,7 +22,7 @@ from edgeship.video.follower import WEAKEST_SHARE, engine_tracker
 from edgeship.video.tracker import TrackerSettings
 
 FRAMES = {"train": range(1, 401), "val": range(411, 531), "test": range(541, 796)}
-PROPOSER = ("input_size=[96,128]", "steps=1200")
+PROPOSER = ("input_size=[64,96]", "steps=1200")
 ROUNDS = 3
 CONTESTANTS = {
     "whole frames": None,
