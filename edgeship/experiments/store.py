@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock
 
 from edgeship.errors import EdgeshipError
+from edgeship.formats.folders import whole_file
 
 DATABASE = Path("mlflow.db")
 ARTIFACTS = Path(".edgeship/artifacts")
@@ -39,6 +40,7 @@ def is_server(uri: str) -> bool:
 def experiment() -> Iterator[tuple[Any, str]]:
     """A client, and the experiment's id."""
     from mlflow import MlflowException  # A push with no store to tell should not wait for this import.
+    from sqlalchemy.exc import SQLAlchemyError
 
     uri, name = tracking_uri(), experiment_name()
     try:
@@ -47,11 +49,21 @@ def experiment() -> Iterator[tuple[Any, str]]:
             return
         # Two first runs at once would both migrate the new database.
         with FileLock(ARTIFACTS.with_name("mlflow.lock")):
+            if not has_store():
+                _create_database()
             opened = _open(uri, name, ARTIFACTS.resolve().as_uri())
         yield opened
-    except MlflowException as error:
-        without_password = re.sub(r"://[^/\s]*@", "://", error.message.splitlines()[0])
+    except (MlflowException, SQLAlchemyError) as error:
+        without_password = re.sub(r"://[^/\s]*@", "://", str(error).splitlines()[0])
         raise EdgeshipError(f"MLflow failed: {without_password:.300}") from None
+
+
+def _create_database() -> None:
+    """Beside its place: MLflow can never open a database whose creation was interrupted."""
+    from mlflow import MlflowClient
+
+    with whole_file(DATABASE) as partial:
+        MlflowClient(f"sqlite:///{partial}").search_experiments()
 
 
 def _open(uri: str, name: str, artifacts: str | None) -> tuple[Any, str]:

@@ -1,7 +1,6 @@
 """Output folders that are whole or absent, and digests of their contents."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from filelock import FileLock, Timeout
 from edgeship.errors import EdgeshipError
 
 MARKER = ".edgeship-output"
+LOCK_WAIT_SECONDS = 1
 
 
 def is_output(folder: Path) -> bool:
@@ -61,13 +61,15 @@ def whole_folder(destination: Path, *inputs: Path) -> Iterator[Path]:
 @contextmanager
 def whole_file(destination: Path, keep_suffix: bool = False) -> Iterator[Path]:
     """Yields a path to write, which takes the place of `destination` only if all goes well."""
-    partial = beside(destination, f"{os.getpid()}.partial{destination.suffix * keep_suffix}")
+    partial = beside(destination, f"partial{destination.suffix * keep_suffix}")
     partial.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield partial
-        partial.replace(destination.resolve())
-    finally:
-        partial.unlink(missing_ok=True)
+    with _only_writer(destination):
+        partial.unlink(missing_ok=True)  # What a killed run left.
+        try:
+            yield partial
+            partial.replace(destination.resolve())
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -75,7 +77,7 @@ def _only_writer(destination: Path) -> Iterator[None]:
     path = beside(destination, "lock")
     lock = FileLock(path)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=LOCK_WAIT_SECONDS)
     except Timeout:
         raise EdgeshipError(
             f"Another process is writing {destination}. Wait for it, or choose another --out."

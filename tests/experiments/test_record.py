@@ -79,3 +79,25 @@ def test_a_tracking_server_that_is_down_is_named(run):
     folders = (run.out / name for name in ("dataset", "model", "evaluation"))
     down = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{free_port()}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
     assert "MLflow failed" in edgeship("record", *folders, env=down, succeeds=False).stderr
+
+
+def test_a_first_record_that_is_killed_leaves_no_broken_database(run, tmp_path):
+    arguments = ["record", *(run.out / name for name in ("dataset", "model", "evaluation"))]
+    with subprocess.Popen(["edgeship", *arguments], cwd=tmp_path, env=environment()) as process:
+        try:
+            wait_until(
+                lambda: any(
+                    path.stat().st_size > 50_000 for path in tmp_path.glob("*mlflow.db*") if "journal" not in path.name
+                )
+            )
+        finally:
+            process.kill()
+    edgeship(*arguments, cwd=tmp_path)
+    assert len(recorded_runs(tmp_path)[1]["pipeline"]) == 1
+    assert [path.name for path in tmp_path.glob("*mlflow.db*")] == ["mlflow.db"]
+
+
+def test_a_damaged_database_is_named(run, tmp_path):
+    (tmp_path / "mlflow.db").write_text("This is no database." * 100)
+    folders = (run.out / name for name in ("dataset", "model", "evaluation"))
+    assert "not a database" in edgeship("record", *folders, cwd=tmp_path, succeeds=False).stderr

@@ -1,7 +1,7 @@
 import pytest
 
 from edgeship import EdgeshipError
-from edgeship.formats.folders import folder_digest, whole_folder
+from edgeship.formats.folders import folder_digest, whole_file, whole_folder
 from edgeship.formats.model import ModelSpec
 from tests.support import plain_spec
 
@@ -52,3 +52,13 @@ def test_a_record_round_trips_or_says_what_is_wrong(tmp_path, old, new, message)
     (tmp_path / "model.json").write_text((tmp_path / "model.json").read_text().replace(old, new))
     with pytest.raises(EdgeshipError, match=message):
         ModelSpec.read(tmp_path)
+
+
+def test_a_file_has_one_writer_and_what_a_killed_one_left_is_cleared(tmp_path):
+    (tmp_path / ".a.txt.partial").write_text("half")
+    with whole_file(tmp_path / "a.txt") as path:
+        assert not path.exists()
+        path.write_text("whole")
+        with pytest.raises(EdgeshipError, match="Another process"), whole_file(tmp_path / "a.txt"):
+            pass
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.txt": "whole"}
