@@ -6,7 +6,7 @@ import pytest
 import typer
 
 from edgeship.cli import app
-from edgeship.settings import load_settings
+from edgeship.settings.loading import load_settings
 from tests.manual import PAGES, README, blocks, commands
 from tests.registry.support import registry
 from tests.scenes import scene

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from edgeship import EdgeshipError
 from edgeship.pipelines.params_file import default_params
-from edgeship.settings import Settings, load_settings
+from edgeship.settings import Settings
+from edgeship.settings.loading import load_settings
 
 
 def load(tmp_path, content, overrides=()):

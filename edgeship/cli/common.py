@@ -33,7 +33,7 @@ def end_on_sigterm() -> None:
 
 
 def settings_from(params: Path | None, overrides: list[str] | None) -> "Settings":
-    from edgeship.settings import load_settings
+    from edgeship.settings.loading import load_settings
 
     return load_settings(params or (PARAMS if PARAMS.is_file() else None), overrides or ())
 

@@ -25,6 +25,7 @@ def sample(out: Out) -> None:
     from edgeship.ingest.sample import generate_sample
 
     generate_sample(out)
+    print(f"Wrote the generated sample to {out}.")
 
 
 @app.command()
@@ -78,7 +79,7 @@ def convert(
     overrides: Overrides = None,
 ) -> None:
     """Stage: convert a model to one target's engine."""
-    from edgeship.settings import load_settings
+    from edgeship.settings.loading import load_settings
 
     targets = load_settings(None, [f"targets={target}"]).targets | settings_from(params, overrides).targets
     if target not in targets:
@@ -169,6 +170,7 @@ def record(
         from edgeship.experiments.record import record
 
         run_id = record(dataset, model, evaluation, settings)
+    print(f"Recorded as the MLflow run {run_id}.")
     if receipt:
         receipt.write_text(f"{run_id}\n")
 

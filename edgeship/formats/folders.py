@@ -1,6 +1,7 @@
 """Output folders that are whole or absent, and digests of their contents."""
 
 import hashlib
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,19 @@ def check_replaceable(destination: Path) -> None:
     """Only an empty folder, or one that edgeship wrote, may be replaced."""
     if destination.exists() and not is_output(destination) and (destination.is_file() or any(destination.iterdir())):
         raise EdgeshipError(f"{destination} exists and edgeship did not write it. Choose another --out, or move it.")
+
+
+def check_apart(file: Path, inputs: Iterable[Path]) -> None:
+    if file.is_dir() or (file.exists() and any(path.exists() and file.samefile(path) for path in inputs)):
+        raise EdgeshipError(f"{file} is a folder or an input. Name another file to write.")
+
+
+def check_same_kind(file: Path, first_line: re.Pattern[bytes]) -> None:
+    """Only a file that begins as the new one will may be replaced."""
+    if file.is_file():
+        with file.open("rb") as earlier:
+            if not first_line.match(earlier.readline(200)):
+                raise EdgeshipError(f"{file} exists and does not hold such results. Choose another --out, or move it.")
 
 
 def remove_output(folder: Path) -> None:

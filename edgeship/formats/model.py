@@ -83,6 +83,11 @@ class ModelSpec(Record):
     model_digest: str = ""
     conversion: Conversion | None = None
 
+    @classmethod
+    def _advice(cls, folder: Path) -> str:
+        is_release = (folder / "oci-layout").is_file()
+        return " It is a release: `edgeship pull` takes an engine out of it." if is_release else super()._advice(folder)
+
     @property
     def runtime(self) -> str:
         return self.target.partition("-")[0]

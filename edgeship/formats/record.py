@@ -23,7 +23,8 @@ class Record(Frozen):
     def read(cls, folder: Path) -> Self:
         path = folder / cls.FILE
         if not path.is_file():
-            raise EdgeshipError(f"{folder} is not {cls.FOLDER}: it has no {cls.FILE}.")
+            found = f"it has no {cls.FILE}" if folder.exists() else "it does not exist"
+            raise EdgeshipError(f"{folder} is not {cls.FOLDER}: {found}.{cls._advice(folder)}")
         try:
             return cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
@@ -31,6 +32,11 @@ class Record(Frozen):
                 raise EdgeshipError(f"{path} was written by a newer edgeship. Upgrade this one.") from None
             problems = [f"{'.'.join(map(str, problem['loc']))} {problem['msg']}" for problem in error.errors()]
             raise listing(f"{path} is damaged. Copy or make the folder again.", problems) from None
+
+    @classmethod
+    def _advice(cls, folder: Path) -> str:
+        below = sorted(str(path.parent) for path in folder.glob(f"*/{cls.FILE}"))
+        return f" Did you mean {' or '.join(below[:4])}?" if below else ""
 
     def write(self, folder: Path) -> None:
         (folder / self.FILE).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

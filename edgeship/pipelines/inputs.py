@@ -51,6 +51,9 @@ def ready_to_run(settings: Settings, out: RunFolder) -> Settings:
     follows_own_release = (own := out.following_the_release(settings)) is not settings
     if (folder := folder_in_service(own)) and not follows_own_release and not Path(folder).is_dir():
         raise EdgeshipError(f"gate.in_service is {folder}, which is neither a folder nor HOST/NAME:TAG.")
+    for key, name in named_paths(settings).items():
+        if not Path(name).exists():
+            raise EdgeshipError(f"{key} is {name}, which does not exist.")
     if settings.push.key:
         read_private_key(Path(settings.push.key))
     if settings.robustness.trace:

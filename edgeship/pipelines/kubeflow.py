@@ -1,5 +1,6 @@
 """The stages as a Kubeflow pipeline."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +10,7 @@ from kfp import compiler, dsl
 from pydantic_core import to_json
 
 from edgeship.components import stages
-from edgeship.formats.folders import whole_file, whole_folder
+from edgeship.formats.folders import check_same_kind, whole_file, whole_folder
 from edgeship.ingest.object_store import is_uri
 from edgeship.pipelines.kubeflow_nodes import placer
 from edgeship.settings import Settings
@@ -53,7 +54,7 @@ def inspect(
     from edgeship.experiments.shipped import was_shipped
     from edgeship.formats.folders import text_digest
     from edgeship.pipelines.inputs import NOTHING_TO_DO, stage_digests
-    from edgeship.settings import settings_of
+    from edgeship.settings.loading import settings_of
 
     sections = {
         "ingest": ingest,
@@ -194,6 +195,7 @@ class _Job(NamedTuple):
 
 
 def compile_pipeline(data: str | None, settings: Settings, out: Path) -> None:
+    check_same_kind(out, re.compile(rb"# PIPELINE DEFINITION|\Z"))
     with whole_file(out) as partial:
         pipeline = build_pipeline(data, settings, placer(settings.kubeflow))
         compiler.Compiler().compile(pipeline, str(scratch := partial.with_suffix(".yaml")))

@@ -6,7 +6,7 @@ import edgeship
 from edgeship.formats.folders import files_digest, files_under
 
 PACKAGE = Path(edgeship.__file__).parent
-_EVERY_STAGE = ("formats", "settings.py")
+_EVERY_STAGE = ("formats", "settings")
 STAGE_CODE = {
     stage: (*own, *_EVERY_STAGE)
     for stage, own in {

@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TextIO
 
-from edgeship.errors import EdgeshipError, listing
-from edgeship.formats.folders import whole_file, whole_folder
+from edgeship.errors import listing
+from edgeship.formats.folders import check_apart, check_same_kind, whole_file, whole_folder
 from edgeship.formats.images import encode_jpeg
 from edgeship.runtime.detector import Detector
 from edgeship.runtime.drawing import draw
@@ -32,18 +32,10 @@ def result_lines(out: Path, source: Source | None) -> Iterator[Callable[[dict[st
 def results_file(out: Path, first_line: re.Pattern[bytes], inputs: Iterable[Path]) -> Iterator[TextIO]:
     """Replaces only a file that begins as these results do. A stream, such as /dev/stdout, is written as it is."""
     check_apart(out, inputs)
-    if out.is_file():
-        with out.open("rb") as earlier:
-            if not first_line.match(earlier.readline(200)):
-                raise EdgeshipError(f"{out} exists and does not hold such results. Choose another --out, or move it.")
+    check_same_kind(out, first_line)
     streams = out.exists() and not out.is_file()
     with nullcontext(out) if streams else whole_file(out) as path, path.open("w", encoding="utf-8") as file:
         yield file
-
-
-def check_apart(out: Path, inputs: Iterable[Path]) -> None:
-    if out.is_dir() or (out.exists() and any(path.exists() and out.samefile(path) for path in inputs)):
-        raise EdgeshipError(f"{out} is a folder or an input. Name another file to write.")
 
 
 def detect_all(detector: Detector, source: Source, out: Path, pictures: Path | None) -> int:

@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 
 from edgeship.errors import EdgeshipError, listing
-from edgeship.formats.folders import whole_file
+from edgeship.formats.folders import check_apart, whole_file
 from edgeship.formats.mot import mot_rows, read_mot
 from edgeship.runtime.detections import Detections
 from edgeship.runtime.drawing import draw_boxes
-from edgeship.runtime.results import check_apart, results_file
+from edgeship.runtime.results import results_file
 from edgeship.terminal import say
 from edgeship.video.camera import Stabiliser
 from edgeship.video.cascade import Cascade

@@ -13,7 +13,7 @@ from edgeship.formats.scores import Evaluation
 from edgeship.pipelines.dvc_project import dvc_yaml
 from edgeship.pipelines.params_file import default_params
 from edgeship.pipelines.stage_code import PACKAGE
-from edgeship.settings import load_settings
+from edgeship.settings.loading import load_settings
 from tests.experiments.runs import recorded_runs
 from tests.pipelines.servers import mlflow_server, object_store
 from tests.registry.support import registry
@@ -187,6 +187,10 @@ def test_the_checkouts_own_dvc_files_are_current():
         (["run", "--set", "gate.in_service=old/release"], "neither a folder nor"),
         (["pull", "old/release", "--out", "a"], "is not a release folder"),
         (["rollback", "."], "nothing to roll back"),
+        (["run", "--set", "train.weights=missing.safetensors"], "train.weights is missing.safetensors, which does not"),
+        (["run", "--set", "steps=5"], "Did you mean train.steps or split.steps?"),
+        (["run", "--set", "train.input_size=640x512"], "Write a list"),
+        (["train", "missing", "--out", "a"], "it does not exist"),
         (["ui"], "Run `edgeship run` here first"),
     ],
 )

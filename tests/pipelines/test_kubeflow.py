@@ -9,8 +9,11 @@ from kfp import compiler, components, dsl
 from ruamel.yaml import YAML
 
 from edgeship import EdgeshipError, __version__
+from edgeship.errors import EdgeshipError
 from edgeship.pipelines import kubeflow_nodes, kubeflow_submit
-from edgeship.settings import load_settings
+from edgeship.pipelines.kubeflow import compile_pipeline
+from edgeship.settings import Settings
+from edgeship.settings.loading import load_settings
 from edgeship.training.networks import NETWORKS
 from tests.pipelines.servers import pipelines_server
 from tests.support import ROOT, edgeship, free_port
@@ -142,3 +145,11 @@ def test_infra_names_what_the_code_uses():
     recipe = (ROOT / "infra/pipeline.Dockerfile").read_text()
     assert NETWORKS[load_settings().train.network].imagenet in recipe
     assert set(re.findall(r"edgeship:([\d.]+)", recipe + (ROOT / "infra/compose.yaml").read_text())) == {__version__}
+
+
+def test_compiling_replaces_an_earlier_pipeline_and_no_other_file(tmp_path):
+    (tmp_path / "params.yaml").write_text("train: {steps: 5}")
+    for _ in range(2):
+        compile_pipeline(None, Settings(), tmp_path / "pipeline.yaml")
+    with pytest.raises(EdgeshipError, match="does not hold such results"):
+        compile_pipeline(None, Settings(), tmp_path / "params.yaml")

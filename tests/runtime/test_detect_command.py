@@ -70,3 +70,11 @@ def test_a_device_needs_none_of_the_pipeline(engine, scenes, tmp_path):
     assert_finds(lines(tmp_path / "found.jsonl")[0], 60)
     assert command(*light, *arguments, succeeds=False).stderr.strip().endswith("edgeship[onnx].")
     assert command(*light, "run", cwd=tmp_path, succeeds=False).stderr.strip().endswith("edgeship[pipeline].")
+
+
+@pytest.mark.parametrize(
+    ("folder", "advice"), [("engines", "Did you mean engines/onnx-fp32"), ("release", "edgeship pull")]
+)
+def test_a_folder_near_an_engine_leads_to_it(run, folder, advice, tmp_path):
+    done = edgeship("detect", folder, "dataset/images", "--out", tmp_path / "a.jsonl", cwd=run.out, succeeds=False)
+    assert advice in done.stderr

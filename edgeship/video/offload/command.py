@@ -14,7 +14,7 @@ from edgeship.video.offload.planner import Budget
 def offload_feed(
     offloader: Offloader, feed: Recording | LiveFeed, link: Bandwidth, server_share: float, out: Path
 ) -> None:
-    last = count = sent = fallbacks = 0
+    last = count = sent = fallbacks = unsent = 0
     failing, source = False, feed.source if isinstance(feed, Recording) else None
     with (
         result_lines(out, source) as write,
@@ -32,7 +32,9 @@ def offload_feed(
                     else f"Frame {number}: the link is back."
                 )
             last, count, sent, fallbacks = number, count + 1, sent + result.bytes, fallbacks + failing
+            unsent += not result.bytes and not failing
     local = f" For {fallbacks}, the device fell back on its own detections." if fallbacks else ""
+    local += f" For {unsent}, the budgets or the policy left nothing to send." if unsent else ""
     _tell(f"Offloaded {count} frames at {sent / max(count, 1) / 1000:.1f} kB each.{local} Wrote {out}.")
 
 

@@ -1,9 +1,5 @@
 """Every setting, as one typed tree. Each stage is given only its own section."""
 
-import difflib
-import functools
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,16 +8,11 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     field_serializer,
     field_validator,
     model_validator,
 )
-from ruamel.yaml import YAML, YAMLError
 
-from edgeship.errors import EdgeshipError, listing
-
-LARGEST_PARAMS_FILE = 1 << 20
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
@@ -222,72 +213,3 @@ class Settings(Section):
     gate: GateSettings = GateSettings()
     push: PushSettings = PushSettings()
     kubeflow: KubeflowSettings = KubeflowSettings()
-
-
-def load_settings(params: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
-    """Reads a params file, then applies overrides of the form `a.b=value`."""
-    tree = _read_params(params) if params else {}
-    tree["targets"] = _by_target(tree.get("targets", DEFAULT_TARGETS))
-    for override in overrides:
-        _apply(tree, override)
-    return settings_of(tree)
-
-
-def settings_of(tree: dict[str, Any]) -> Settings:
-    try:
-        # A section whose every line is commented out reads as null.
-        return Settings.model_validate({key: value for key, value in tree.items() if value is not None})
-    except ValidationError as error:
-        raise listing("These settings are wrong:", [_explain(problem) for problem in error.errors()]) from None
-
-
-def _read_params(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > LARGEST_PARAMS_FILE:
-        raise EdgeshipError(f"{path} is over 1 MB, so it is not a params file.")
-    tree = _parse(path, str(path)) or {}
-    if not isinstance(tree, dict):
-        raise EdgeshipError(f"{path} must hold sections such as `train:`, but holds a {type(tree).__name__}.")
-    return tree
-
-
-def _parse(source: Path | str, where: str) -> Any:
-    try:
-        # The same parser as DVC's: YAML 1.2, where 1e-3 is a number and a repeated key is an error.
-        return YAML(typ="safe", pure=True).load(source)
-    except (YAMLError, RecursionError) as error:
-        raise EdgeshipError(f"{where} is not valid YAML: {' '.join(str(error).split())}") from None
-
-
-def _by_target(targets: Any) -> Any:
-    """Targets may be one name, a list of names, or names with their settings."""
-    if isinstance(targets, str):
-        targets = [name.strip() for name in targets.split(",")]
-    if isinstance(targets, list | tuple):
-        targets = dict.fromkeys(map(str, targets))
-    return {name: own or {} for name, own in targets.items()} if isinstance(targets, dict) else targets
-
-
-def _apply(tree: dict[str, Any], override: str) -> None:
-    key, equals, text = override.partition("=")
-    if not equals:
-        raise EdgeshipError(f"--set {override} has no value. Write it as KEY=VALUE, such as train.steps=500.")
-    *sections, name = key.strip().split(".")
-    for section in sections:
-        tree[section] = dict(tree[section]) if isinstance(tree.get(section), dict) else {}
-        tree = tree[section]
-    value = _parse(text, f"--set {override}")
-    tree[name] = _by_target(value) if key.strip() == "targets" else value
-
-
-def _explain(problem: Any) -> str:
-    path = [str(part) for part in problem["loc"] if part != "[key]"]
-    if problem["type"] != "extra_forbidden":
-        return f"{'.'.join(path)} is {problem['input']!r:.80}: {problem['msg']}."
-    names = {name for section in _sections() for name in section.model_fields} - {path[-1]}
-    close = difflib.get_close_matches(path[-1], names, 1)
-    return f"{'.'.join(path)} is not a setting." + (f" Did you mean {close[0]}?" if close else " See docs/settings.md.")
-
-
-@functools.cache
-def _sections() -> list[type[Section]]:
-    return [*Section.__subclasses__(), GateSettings]
