@@ -20,18 +20,19 @@ SMALL = (480, 270)
 
 
 class Looped(Recording):
-    """A video's frames, shrunk and held in memory, over and over. It notes the peak memory on its way."""
+    """A video's frames, shrunk and held in memory, over and over. It notes the resident memory on its way."""
 
     def __init__(self, video: Path, count: int) -> None:
         super().__init__(video, None)
-        self.count, self.peaks = count, []
+        self.count, self.megabytes = count, []
 
     def frames(self):
         kept = [cv2.resize(frame.rgb, SMALL) for frame in islice(super().frames(), 300)]
         for at in range(self.count):
             yield Frame(at + 1, kept[at % len(kept)], {})
             if (at + 1) % (self.count // 4) == 0:
-                self.peaks.append(round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+                pages = int(Path("/proc/self/statm").read_text().split()[1])
+                self.megabytes.append(round(pages * resource.getpagesize() / 2**20, 1))
 
 
 def main(engine: Path, video: Path, proposal: Path | None = None, frames: int = HOUR) -> None:
@@ -44,7 +45,7 @@ def main(engine: Path, video: Path, proposal: Path | None = None, frames: int = 
         show(["Frames a second"], [[round(count / (time.perf_counter() - started))]])
         if frames:
             track_feed(Follower(detector, feed.fps), looped := Looped(video, frames), outputs)
-            show([f"Peak MB after {quarter * frames // 4:,} frames" for quarter in (1, 2, 3, 4)], [looped.peaks])
+            show([f"MB after {quarter * frames // 4:,} frames" for quarter in (1, 2, 3, 4)], [looped.megabytes])
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def pull(
             _self_check(intact, runtime)
             say(f"{folder} already holds {held}.")
             return
-        pulled = _install(release, target, runtime, folder, intact and intact.name)
+        pulled = _install(release, target, runtime, folder, intact.name if intact else None)
     say(f"{folder} now holds {pulled}." + (" Its signature is good." if (folder / TRUSTED_KEY).exists() else ""))
 
 

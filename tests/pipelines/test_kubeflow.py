@@ -9,7 +9,6 @@ from kfp import compiler, components, dsl
 from ruamel.yaml import YAML
 
 from edgeship import EdgeshipError, __version__
-from edgeship.errors import EdgeshipError
 from edgeship.pipelines import kubeflow_nodes, kubeflow_submit
 from edgeship.pipelines.kubeflow import compile_pipeline
 from edgeship.settings import Settings

@@ -21,7 +21,7 @@ def climb(utility: np.ndarray, costs: np.ndarray, budgets: np.ndarray) -> np.nda
         return _exchange(utility, shares, _ascend(utility, shares, _ascend(worth, shares, np.zeros(len(rows), int))))
 
     first = summit()
-    others = map(summit, np.flatnonzero(first)) if len(rows) <= FEW_REGIONS else ()
+    others = map(summit, np.flatnonzero(first).tolist()) if len(rows) <= FEW_REGIONS else ()
     return max([first, *others], key=lambda chosen: utility[rows, chosen].sum())
 
 
