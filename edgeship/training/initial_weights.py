@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from edgeship.errors import EdgeshipError
 from edgeship.formats.model import WEIGHTS, ModelSpec, TrainingLog
@@ -14,8 +11,7 @@ from edgeship.registry.fetch import model_of
 from edgeship.settings import TrainSettings
 from edgeship.training.networks import NETWORKS, Network
 from edgeship.training.networks.ssd import INITIAL_LOGIT
-
-HUB_FILE = "model.safetensors"
+from edgeship.training.stored_weights import download, read_weights
 
 
 def backbone_weights(network: Network, source: str) -> dict[str, np.ndarray]:
@@ -29,25 +25,6 @@ def backbone_weights(network: Network, source: str) -> dict[str, np.ndarray]:
         return {**weights, **network.port(weights)}
     except KeyError as error:
         raise EdgeshipError(f"{source} lacks the weight {error}. Use the weights of {network.imagenet}.") from None
-
-
-def read_weights(path: Path) -> dict[str, np.ndarray]:
-    try:
-        return load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise EdgeshipError(f"{path} is missing, or is not a .safetensors file.") from error
-
-
-def download(name: str) -> Path:
-    if isinstance(cached := try_to_load_from_cache(name, HUB_FILE), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(name, HUB_FILE))
-    except Exception as error:  # The hub's and its HTTP client's errors share no type.
-        raise EdgeshipError(
-            f"Could not download the ImageNet weights {name} ({type(error).__name__}). On a machine that is online, "
-            f"fetch https://huggingface.co/{name}/resolve/main/{HUB_FILE}, and set train.weights to that file."
-        ) from error
 
 
 def earlier_model(settings: TrainSettings) -> tuple[ModelSpec, TrainSettings, dict[str, np.ndarray]]:

@@ -2,7 +2,9 @@
 
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +20,7 @@ from edgeship.formats.mot import mot_rows, read_mot
 from edgeship.runtime.detections import Detections
 from edgeship.runtime.drawing import draw_boxes
 from edgeship.runtime.results import results_file
+from edgeship.runtime.sources import FRAMES_AHEAD
 from edgeship.terminal import say
 from edgeship.video.camera import Stabiliser
 from edgeship.video.cascade import Cascade
@@ -75,7 +78,7 @@ def track_feed(follower: Follower, feed: Recording | LiveFeed, outputs: Outputs)
             if report:
                 report.update(number, rgb, tracks, follower.tracker.remembered_ids)
             if write_picture:
-                write_picture(draw())
+                write_picture(draw)
             if view:
                 view.show(draw, len(tracks.ids))
                 time.sleep(0 if feed.is_live else max(0, started + number / feed.fps - time.monotonic()))
@@ -106,20 +109,29 @@ def _report_file(out: Path, classes: list[str], fps: float) -> Iterator[FlightRe
 
 
 @contextmanager
-def _video_file(out: Path, fps: float, *inputs: Path) -> Iterator[Callable[[np.ndarray], None]]:
+def _video_file(out: Path, fps: float, *inputs: Path) -> Iterator[Callable[[Callable[[], np.ndarray]], None]]:
+    """Yields a function that has a picture drawn and encoded while the next frame is tracked."""
     check_apart(out, inputs)
     if out.suffix.lower() not in (".mp4", ".avi", ".mkv"):
         raise EdgeshipError(f"--video is {out}, but must end in .mp4, .avi or .mkv.")
     writer, size = cv2.VideoWriter(), None
 
-    def write(rgb: np.ndarray) -> None:
+    def encode(draw: Callable[[], np.ndarray]) -> None:
         nonlocal size
-        if size is None and not writer.open(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, size := rgb.shape[1::-1]):
+        bgr = cv2.cvtColor(draw(), cv2.COLOR_RGB2BGR)
+        if size is None and not writer.open(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, size := bgr.shape[1::-1]):
             raise EdgeshipError(f"{out} cannot be written. Check its folder, and that there is room.")
-        writer.write(cv2.cvtColor(cv2.resize(rgb, size), cv2.COLOR_RGB2BGR))
+        writer.write(bgr if bgr.shape[1::-1] == size else cv2.resize(bgr, size))
 
-    with whole_file(out, keep_suffix=True) as path:
-        try:
-            yield write
-        finally:
-            writer.release()
+    def write(draw: Callable[[], np.ndarray]) -> None:
+        pending.append(pool.submit(encode, draw))
+        if len(pending) > FRAMES_AHEAD:
+            pending.popleft().result()
+
+    pending: deque[Future[None]] = deque()
+    with whole_file(out, keep_suffix=True) as path, ExitStack() as stack:
+        stack.callback(writer.release)
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        yield write
+        for each in pending:
+            each.result()

@@ -17,6 +17,10 @@ def generated_input():
     return np.random.default_rng(0).normal(size=(1, 64, 96, 3)).astype(np.float32)
 
 
+def generated_frame():
+    return np.random.default_rng(0).integers(0, 256, (1, 12, 20, 3), np.uint8).repeat(32, axis=1).repeat(32, axis=2)
+
+
 def fingerprint(features):
     """Every value counts, each with its own weight, so that a shift by one pixel shows."""
     return features.reshape(-1) @ np.random.default_rng(1).normal(size=(features.size, 8)) / np.linalg.norm(features)
@@ -35,4 +39,8 @@ if __name__ == "__main__":
             stride: fingerprint(by_stride[stride].detach().permute(0, 2, 3, 1).numpy()).round(5).tolist()
             for stride in (4, 8, 16)
         }
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    image = (generated_frame() / 255 - network.pretrained_cfg["mean"]) / network.pretrained_cfg["std"]
+    cells = network.forward_features(torch.from_numpy(image).float().permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+    reference["resnet18_class_maps"] = fingerprint(network.fc(cells).detach().numpy()).round(5).tolist()
     REFERENCE.write_text(json.dumps(reference) + "\n")

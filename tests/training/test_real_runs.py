@@ -15,6 +15,7 @@ from edgeship.settings import IngestSettings, TrainSettings
 from edgeship.training import initial_weights
 from edgeship.training.networks import NETWORKS
 from edgeship.training.stage import train
+from edgeship.training.stored_weights import download
 from tests.scenes import write_scenes
 from tests.support import QUICK, edgeship, environment, free_port, wait_until
 
@@ -108,8 +109,7 @@ def test_a_failed_download_says_what_to_do(dataset, tmp_path):
 def test_a_local_weights_file_serves_as_well():
     network = NETWORKS["mobilenet_v2"]
     local, named = (
-        initial_weights.backbone_weights(network, str(source))
-        for source in (initial_weights.download(network.imagenet), "imagenet")
+        initial_weights.backbone_weights(network, str(source)) for source in (download(network.imagenet), "imagenet")
     )
     np.testing.assert_array_equal(local["conv_stem.weight"], named["conv_stem.weight"])
     with pytest.raises(EdgeshipError, match=r"not a \.safetensors file"):

@@ -24,10 +24,10 @@ class Flight:
 def flight(run, tmp_path_factory):
     from edgeship.conversion.stage import convert
     from edgeship.training.canvas import choose_canvas
-    from edgeship.training.initial_weights import read_weights
     from edgeship.training.model_folder import write_model
     from edgeship.training.recipe import Recipe
     from edgeship.training.stage import build_model
+    from edgeship.training.stored_weights import read_weights
 
     home, trained = tmp_path_factory.mktemp("flight"), run.out / "model"
     edgeship("ingest", write_footage(home / "labels"), "--out", home / "dataset")

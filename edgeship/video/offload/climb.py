@@ -6,6 +6,7 @@ MOST_EXCHANGES = 8
 MOST_PAIRS = 64
 """Exchanges are tried among this many of the best moves each way, which on a small problem are all."""
 FEW_REGIONS = 8
+SLOPES = np.geomspace(1e-3, 1e3, 48)
 
 
 def climb(utility: np.ndarray, costs: np.ndarray, budgets: np.ndarray) -> np.ndarray:
@@ -18,11 +19,18 @@ def climb(utility: np.ndarray, costs: np.ndarray, budgets: np.ndarray) -> np.nda
 
     def summit(without: int | None = None) -> np.ndarray:
         worth = utility * (rows != without)[:, None]
-        return _exchange(utility, shares, _ascend(utility, shares, _ascend(worth, shares, np.zeros(len(rows), int))))
+        return _exchange(utility, shares, _ascend(utility, shares, _ascend(worth, shares, _foothills(worth, shares))))
 
     first = summit()
     others = map(summit, np.flatnonzero(first).tolist()) if len(rows) <= FEW_REGIONS else ()
     return max([first, *others], key=lambda chosen: utility[rows, chosen].sum())
+
+
+def _foothills(utility: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Takes at once all moves above the lowest slope whose moves fit together, which is how the climb would begin."""
+    options = (utility - SLOPES[:, None, None] * utility.max(initial=0) * shares.sum(axis=0)).argmax(axis=2)
+    fits = (shares[:, np.arange(len(utility)), options].sum(axis=2) <= 1).all(axis=0)
+    return options[fits.argmax()] * fits.any()
 
 
 def _moves(utility: np.ndarray, shares: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -38,13 +46,8 @@ def _ascend(utility: np.ndarray, shares: np.ndarray, chosen: np.ndarray) -> np.n
         slopes = np.where((added <= room).all(axis=0), gains / np.maximum(added.sum(axis=0), 1e-9), 0)
         if not (slopes > 0).any():
             return chosen
-        # The regions' steepest moves are independent, so the best eighth of them is taken at once.
-        options, steepest = slopes.argmax(axis=1), slopes.max(axis=1)
-        regions = np.argsort(-steepest)[: max(1, (steepest > 0).sum() // 8)]
-        regions = regions[
-            (added[:, regions, options[regions]].clip(0).cumsum(axis=1) <= room[..., 0].clip(0)).all(axis=0)
-        ]
-        chosen[regions] = options[regions]
+        region, option = _best(slopes)
+        chosen[region] = option
 
 
 def _exchange(utility: np.ndarray, shares: np.ndarray, chosen: np.ndarray) -> np.ndarray:
