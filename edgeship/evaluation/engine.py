@@ -74,8 +74,7 @@ def _measure(
         measured["tracking"] = score_tracking(truth.examples, found, spec.min_score)
     if spec.target != TRAINED and (engine / REGIONS).is_dir():
         refiner = RegionDetector(scoring, Detector.load(engine / REGIONS, SCORING_MIN_SCORE, runtime=runtime))
-        refined = [_in_regions(refiner, *each) for each in zip(truth.examples, found, strict=True)]
-        measured["regions_map50"] = truth.score(refined, spec.classes).map50
+        measured["regions_drop"] = _regions_drop(refiner, truth, found)
     if split and (engine / IN_ENGINE).is_dir():
         device, server = SplitDetector.load(engine, runtime=runtime), SplitDetector.load(split, SCORING_MIN_SCORE)
         found = [server.decode(device.encode(read_rgb(example.path))) for example in truth.examples]
@@ -83,9 +82,15 @@ def _measure(
     return measured
 
 
-def _in_regions(refiner: RegionDetector, example: Example, found: Detections) -> Detections:
-    regions, _ = refiner.regions_around(found.xyxy[found.scores >= PROPOSAL_SCORE], example.size)
-    return refiner(read_rgb(example.path), regions)
+def _regions_drop(refiner: RegionDetector, truth: GroundTruth, found: Sequence[Detections]) -> float:
+    """Within the regions around what the whole frame shows: the mAP50 lost by looking only at those."""
+    whole, packed = [], []
+    for example, own in zip(truth.examples, found, strict=True):
+        regions, _ = refiner.regions_around(own.xyxy[own.scores >= PROPOSAL_SCORE], example.size)
+        whole.append(regions.keep_own(own))
+        packed.append(refiner(read_rgb(example.path), regions))
+    before, after = (truth.score(each, refiner.whole.classes).steady_classes for each in (whole, packed))
+    return statistics.fmean(first.ap50 - second.ap50 for first, second in zip(before, after, strict=True))
 
 
 def load_detector(engine: Path, spec: ModelSpec, runtime: str | None = None) -> Detector:

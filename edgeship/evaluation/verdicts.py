@@ -42,9 +42,10 @@ def _faults(engine: Score, accuracy: Accuracy, model: Accuracy, limits: Limits) 
     tolerance = TOLERANCES[engine.target.partition("-")[2]]
     if engine.conversion and engine.conversion.output_error > tolerance:
         yield f"its raw outputs are off by {engine.conversion.output_error:.2f}; rounding explains {tolerance:g}."
-    for part, map50 in (("its edge half", engine.split_map50), ("its input for regions", engine.regions_map50)):
-        if map50 is not None and (drop := model.map50 - map50) > limits.max_loss_drop:
-            yield f"{part} costs {drop:.3f} mAP50, and gate.max_loss_drop allows {limits.max_loss_drop:g}."
+    split_drop = None if engine.split_map50 is None else model.map50 - engine.split_map50
+    for part, lost in (("its edge half", split_drop), ("its input for regions", engine.regions_drop)):
+        if lost is not None and lost > limits.max_loss_drop:
+            yield f"{part} costs {lost:.3f} mAP50, and gate.max_loss_drop allows {limits.max_loss_drop:g}."
 
 
 def _chance_drop(model: Accuracy) -> float:

@@ -127,7 +127,7 @@ def _score(score: Score) -> Curves:
         "latency_ms": score.milliseconds,
         "size_mb": score.megabytes,
         "split_map50": score.split_map50,
-        "regions_map50": score.regions_map50,
+        "regions_drop": score.regions_drop,
         "output_error": error,
         **(score.tracking.model_dump(exclude={"frames"}) if score.tracking else {}),
     }

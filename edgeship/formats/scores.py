@@ -68,8 +68,8 @@ class Score(Record):
     """From ONNX Runtime, for an engine whose own runtime cannot run here."""
     split_map50: float | None = None
     """With this engine's edge half, and no packet lost."""
-    regions_map50: float | None = None
-    """With this engine's small input, on the regions around what it finds in the whole frame."""
+    regions_drop: float | None = None
+    """The mAP50 that this engine's input for regions loses against its usual one, in the same regions."""
     tracking: Tracking | None = None
     conversion: Conversion | None = None
     problem: str | None = None

@@ -54,5 +54,4 @@ class RegionDetector:
                 outputs = [(detector.runner(pixels), tiles) for pixels, tiles in mosaic.inputs(scaled)]
                 return detector.decoder.of_tiles(outputs, layout), np.array(list(map(bool, mosaic.places)), bool)
         self.macs += self.whole.macs(layout.frame_size)
-        found = self.whole.in_scaled(scaled, layout)
-        return found[regions.own(found.xyxy).sum(axis=1) > 0], np.ones(len(regions.boxes), bool)
+        return regions.keep_own(self.whole.in_scaled(scaled, layout)), np.ones(len(regions.boxes), bool)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeship.formats.model import Size
+from edgeship.runtime.detections import Detections
 
 MARGIN = 30
 """CaTDet's: frame pixels of context around an object."""
@@ -40,6 +41,9 @@ class Regions(NamedTuple):
         """Boxes × regions: the box is centred in the region's territory."""
         centres = (xyxy[:, None, :2] + xyxy[:, None, 2:]) / 2
         return ((centres >= self.territories[:, :2]) & (centres < self.territories[:, 2:])).all(axis=2)
+
+    def keep_own(self, found: Detections) -> Detections:
+        return found[self.own(found.xyxy).sum(axis=1) > 0]
 
 
 def regions_around(

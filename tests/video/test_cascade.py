@@ -46,6 +46,7 @@ def test_labelled_video_is_scored_for_tracking_and_the_gate_judges_the_input_for
     edgeship("evaluate", flight.dataset, flight.large, "--out", tmp_path / "score")
     score = Score.read(tmp_path / "score")
     assert (score.tracking.frames, score.tracking.mean_delay) == (FRAMES, 0)
-    assert min(score.tracking.mota, score.tracking.idf1, score.regions_map50) > 0.8
-    broken = judge_engine(score.model_copy(update={"regions_map50": 0.5}), score.accuracy, Limits())
+    assert min(score.tracking.mota, score.tracking.idf1) > 0.8
+    assert abs(score.regions_drop) < 0.05
+    broken = judge_engine(score.model_copy(update={"regions_drop": 0.5}), score.accuracy, Limits())
     assert [reason.split(" costs")[0] for reason in broken.reasons] == ["its input for regions"]
