@@ -50,16 +50,19 @@ class Cascade:
         self.whole_frame_macs += self.refiner.whole.macs(size)
         expected = expected.within(size)
         predicted, recent = expected.boxes.xyxy, expected.frames_unseen <= RECENT_FRAMES
-        fine, coarse = self.refiner.whole.framing(size), self.proposer.framing(size)
-        scaled = fine.scaled(rgb)
-        proposed = self.proposer.in_scaled(
-            coarse.scaled(scaled if fine.scaled_size > coarse.scaled_size else rgb), coarse
-        ).xyxy
+        layout = self.refiner.whole.framing(size)
+        proposed = self._proposals(rgb, scaled := layout.scaled(rgb))
         proposed = proposed[~(pairwise_iou(proposed, predicted[recent]) >= SAME_OBJECT).any(axis=1)]
         due, may_wait = predicted[recent & ~expected.steady], expected.boxes[expected.steady]
         regions, members = self.refiner.regions_around(
             np.concatenate([due, proposed, may_wait.xyxy, predicted[~recent]]), size
         )
         urgent = len(due) + len(proposed)
-        found, looked_at = self.refiner.in_scaled(scaled, fine, regions, needed=members[:urgent].max(initial=-1) + 1)
+        found, looked_at = self.refiner.in_scaled(scaled, layout, regions, needed=members[:urgent].max(initial=-1) + 1)
         return found, may_wait[~looked_at[members[urgent : urgent + len(may_wait)]]]
+
+    def _proposals(self, rgb: np.ndarray, scaled: np.ndarray) -> np.ndarray:
+        """From the refiner's picture if that is large enough, which saves shrinking the frame twice."""
+        layout = self.proposer.framing(rgb.shape[:2])
+        source = scaled if scaled.shape[:2] > layout.scaled_size else rgb
+        return self.proposer.in_scaled(layout.scaled(source), layout).xyxy

@@ -24,7 +24,7 @@ def fuse(local: Detections, device: Sharpness, answered: Detections, server: Sha
     found = Detections.merge([local, answered])
     sides = box_sides(found.xyxy)
     sent_scales = (parcel.regions.own(found.xyxy) * parcel.scales).max(axis=1).clip(max=server.scale)
-    remote, near = _weight(server, sides * sent_scales), _weight(device, sides * device.scale)
+    remote, near = _weight(server, sides * sent_scales), _weight(device, sides * min(1, device.scale))
     trust = remote / (remote + near + 1e-9)
     theirs = theirs + len(local)
     trust[ours] = trust[theirs]

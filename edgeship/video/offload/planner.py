@@ -27,7 +27,7 @@ ATTEMPTS = 5
 
 
 class Wish(NamedTuple):
-    """Regions, and the objects that may be in them."""
+    """Regions, and the objects that may be in them. The whole frame, if it is among them, comes last."""
 
     regions: Regions
     members: np.ndarray
@@ -88,8 +88,8 @@ class Planner:
         # The server never does more than the whole frame, however the regions overlap.
         area = budget.server_share * math.prod(frame_size) if budget.server_share < 1 else np.inf
         chosen = climb(utility, costs, np.array([budget.bytes - FIXED_BYTES, area]))
-        for whole in np.flatnonzero((wish.regions.areas == math.prod(frame_size)) & (wish.regions.areas <= area))[-1:]:
-            chosen = _beside_the_whole(chosen, whole, utility, costs[0, whole] <= budget.bytes - FIXED_BYTES)
+        if wish.regions.areas[-1:].sum() == math.prod(frame_size) <= area:
+            chosen = _beside_the_whole(chosen, utility, costs[0, -1] <= budget.bytes - FIXED_BYTES)
         return sizes[np.arange(len(sizes)), chosen]
 
     def parcel(self, rgb: np.ndarray, wish: Wish, server: Sharpness, budget: Budget) -> tuple[Parcel, bytes] | None:
@@ -113,9 +113,8 @@ class Planner:
         return self._bytes_per_pixel / before
 
 
-def _beside_the_whole(chosen: np.ndarray, whole: int, utility: np.ndarray, affordable: np.ndarray) -> np.ndarray:
+def _beside_the_whole(chosen: np.ndarray, utility: np.ndarray, affordable: np.ndarray) -> np.ndarray:
     """The whole frame shows every region too. So none is sent at a scale as low, and the frame alone may do best."""
-    rows, alone = np.arange(len(chosen)), np.zeros_like(chosen)
-    alone[whole] = np.flatnonzero(affordable).max(initial=0)
-    best = max((alone, chosen), key=lambda own: utility[rows, np.maximum(own, own[whole])].sum())
-    return np.where((best > best[whole]) | (rows == whole), best, 0)
+    alone = np.append(np.zeros_like(chosen[1:]), np.flatnonzero(affordable).max(initial=0))
+    best = max((alone, chosen), key=lambda own: utility[np.arange(len(own)), np.maximum(own, own[-1])].sum())
+    return np.append(best[:-1] * (best[:-1] > best[-1]), best[-1])

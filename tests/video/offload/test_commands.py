@@ -10,6 +10,7 @@ import pytest
 
 from edgeship import Detector
 from edgeship.formats.images import encode_jpeg
+from edgeship.formats.model import Plan
 from edgeship.formats.scores import Offloading
 from edgeship.runtime.detections import pairwise_iou
 from edgeship.runtime.region_detector import RegionDetector
@@ -60,6 +61,17 @@ def test_the_server_finds_what_is_too_small_for_the_device(flight):
     offloader = Offloader(device, RegionServer(RegionDetector.load(flight.large)), fps=25)
     assert pairwise_iou(device(rgb).xyxy, np.array([SMALL_SQUARE[2:]])).max(initial=0) < 0.5
     assert offloader(rgb, Budget(5000)).found.xyxy.tolist() == [pytest.approx(SMALL_SQUARE[2:], abs=6)]
+
+
+def test_one_tiling_engine_serves_both_sides_with_a_single_pass_on_the_device(flight):
+    small, passes = Detector.load(flight.small), []
+    spec = small.spec.model_copy(update={"plan": Plan(mode="tile", scale=0.5, overlap=48)})
+    device = Detector(spec, lambda pixels: passes.append(pixels) or small.runner(pixels))
+    offloader = Offloader(device, RegionServer(RegionDetector(Detector(spec, small.runner))), fps=25)
+    boxes = [*boxes_at(1), SMALL_SQUARE]
+    found = offloader(picture(boxes), Budget(5000)).found
+    assert (len(passes), len(found)) == (1, 3)
+    assert pairwise_iou(np.array([box[2:] for box in boxes]), found.xyxy).max(axis=1).min() > 0.6
 
 
 def test_with_no_server_the_device_says_so_and_gives_its_own_detections(flight, tmp_path):

@@ -16,7 +16,7 @@ from edgeship.video.offload.climb import climb
 from edgeship.video.offload.fusion import fuse
 from edgeship.video.offload.parcel import Parcel
 from edgeship.video.offload.planner import Budget, Planner, Sharpness
-from edgeship.video.offload.policies import around
+from edgeship.video.offload.policies import Scene, around, join, origin
 from tests.support import plain_spec
 
 FRAME = (240, 320)
@@ -57,6 +57,12 @@ def test_a_parcel_never_exceeds_either_budget(seed, size, share, noisy):
     if planned:
         assert len(planned[1]) <= size
         assert share == 1 or planned[0].regions.areas.sum() <= share * np.prod(FRAME)
+
+
+def test_a_link_that_can_carry_the_whole_frame_carries_nothing_twice():
+    wish = join(random_wish(3), origin(Scene(SMOOTH, 0, None, None))._replace(worths=np.array([0.2])))
+    ample, tight = (Planner().parcel(NOISE, wish, SERVER, Budget(size))[0].regions.boxes for size in (10**6, 2000))
+    assert (ample.tolist(), len(tight) > 1) == ([[0, 0, 320, 240]], True)
 
 
 @given(seeds)
