@@ -19,6 +19,16 @@ def _per_target(folder: Path, targets: Iterable[str]) -> list[Path]:
     return [folder / target for target in targets]
 
 
+def _check_before_tensorflow(dataset: Path, model: Path | None = None) -> None:
+    """It takes seconds to start, and a mistyped folder should be reported at once."""
+    from edgeship.formats.dataset import DatasetInfo
+    from edgeship.formats.model import ModelSpec
+
+    DatasetInfo.read(dataset)
+    if model:
+        ModelSpec.read(model)
+
+
 @app.command()
 def sample(out: Out) -> None:
     """Generate the sample's images and labels."""
@@ -41,6 +51,7 @@ def ingest(data: str, out: Out, params: Params = None, overrides: Overrides = No
 def train(dataset: Path, out: Out, params: Params = None, overrides: Overrides = None) -> None:
     """Stage: train a detector on a dataset."""
     settings = settings_from(params, overrides)
+    _check_before_tensorflow(dataset)
     with quiet():
         from edgeship.training import stage
 
@@ -51,6 +62,7 @@ def train(dataset: Path, out: Out, params: Params = None, overrides: Overrides =
 def fit(dataset: Path, model: Path, out: Out, params: Params = None, overrides: Overrides = None) -> None:
     """Stage: cut a model in two, and fit the concealer."""
     settings = settings_from(params, overrides)
+    _check_before_tensorflow(dataset, model)
     with quiet():
         from edgeship.training import split_stage
 
@@ -84,6 +96,7 @@ def convert(
     targets = load_settings(None, [f"targets={target}"]).targets | settings_from(params, overrides).targets
     if target not in targets:
         raise EdgeshipError(f"--target is {target!r}, but takes one name, such as openvino-int8.")
+    _check_before_tensorflow(dataset, model)
     with quiet():
         from edgeship.conversion import stage
 

@@ -11,9 +11,9 @@ from edgeship.conversion.int8_budget import within_budget
 from edgeship.conversion.scale_curve import f1_by_side
 from edgeship.conversion.targets import Job, converter, own_or_proxy
 from edgeship.errors import EdgeshipError
-from edgeship.formats.dataset import Dataset, spread
+from edgeship.formats.dataset import Dataset, Example, spread
 from edgeship.formats.folders import whole_folder
-from edgeship.formats.model import REGIONS, Conversion, Curve, ModelSpec
+from edgeship.formats.model import REGIONS, Conversion, ModelSpec
 from edgeship.formats.split import EDGE, IN_ENGINE, PROJECTION, SplitSpec
 from edgeship.graphs.cuts import choose_cut
 from edgeship.graphs.frozen import load_model
@@ -42,8 +42,7 @@ def convert(dataset: Path, model: Path, split: Path | None, target: str, setting
             job = _export_int8(job, data, spec, settings, folder, compared)
         else:
             _export(job, folder, "model", spec)
-        curve = f1_by_side(Detector(spec, _open(folder, "model", spec)), data.examples("val"))
-        _prove(job, folder, "model", spec, compared, curve)
+        _prove(job, folder, "model", spec, compared, data.examples("val"))
         if (model / REGIONS).is_dir():
             _convert_small(job, data, spec, model / REGIONS, folder / REGIONS)
         if split:
@@ -106,15 +105,22 @@ def _error(runner: Runner, job: Job, compared: Sequence[np.ndarray]) -> float:
 
 
 def _prove(
-    job: Job, folder: Path, name: str, spec: ModelSpec, compared: Sequence[np.ndarray], curve: Curve = ()
+    job: Job,
+    folder: Path,
+    name: str,
+    spec: ModelSpec,
+    compared: Sequence[np.ndarray],
+    validation: Sequence[Example] = (),
 ) -> None:
     """Records how far the saved file's outputs are from the trained model's. The gate judges that."""
     runner = _open(folder, name, spec)
+    error = _error(runner, job, compared)
     conversion = Conversion(
         runtime_version=converter(spec.runtime).RUNTIME_VERSION,
-        output_error=round(min(_error(runner, job, compared), 99), 4),
+        output_error=round(min(error, 99), 4),
         float_layers=tuple(job.float_layers),
-        f1_by_side=curve,
+        # Outputs of the wrong shape cannot even be decoded.
+        f1_by_side=f1_by_side(Detector(spec, runner), validation) if validation and np.isfinite(error) else (),
     )
     spec.model_copy(update={"conversion": conversion}).write(folder)
     write_self_check(folder, name, spec, runner)

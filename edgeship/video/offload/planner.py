@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeship.errors import EdgeshipError
 from edgeship.formats.model import ModelSpec, Size
 from edgeship.runtime.framing import framing
 from edgeship.runtime.regions import Regions
@@ -48,7 +49,9 @@ class Sharpness:
 
     def __init__(self, spec: ModelSpec, frame_size: Size) -> None:
         self.scale = float(framing(spec.plan, spec.input_size, frame_size).scale_xyxy[0])
-        sides, f1 = np.transpose(spec.conversion.f1_by_side)  # type: ignore[union-attr]
+        if not spec.conversion or not spec.conversion.f1_by_side:
+            raise EdgeshipError(f"The {spec.target} engine has no f1_by_side. Use a folder made by `edgeship convert`.")
+        sides, f1 = np.transpose(spec.conversion.f1_by_side)
         self.usual_side = sides[-1] / self.scale
         self._octaves, self._f1 = np.log2([sides[0] / 4, *sides]), np.maximum.accumulate([0, *f1])
 
