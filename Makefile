@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install run test test-slow lint lock
+.PHONY: install run test test-slow test-slow-od-api test-slow-rest lint lock
 
 install: $(INSTALLED)
 
@@ -19,8 +19,15 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest
 
+# The Object Detection API spends minutes building graphs on one core, so it runs beside the rest.
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -m slow
+	$(MAKE) --jobs=2 --output-sync test-slow-od-api test-slow-rest
+
+test-slow-od-api:
+	$(BIN)/pytest -m slow tests/training/od_api
+
+test-slow-rest:
+	$(BIN)/pytest -m slow --ignore=tests/training/od_api
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
