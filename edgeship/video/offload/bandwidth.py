@@ -13,8 +13,8 @@ from edgeship.formats.text import read_text
 MOST_MBPS = 1e6
 FIRST_ROW = re.compile(r"(^|[,;\t])\s*[-+]?\.?\d[-+\d.e ]*($|[,;\t])")
 TIME = re.compile(r"time|sec|^[st]$", re.IGNORECASE)
-RATE = re.compile(r"bps|bit|band|rate|throughput", re.IGNORECASE)
-OTHER_UNIT = re.compile(r"\b([kg]?bps|[kg]bit\S*|[kmg]?bytes?|ms|millis\w*)\b", re.IGNORECASE)
+RATE = re.compile(r"bps|b/s|bit|byte|band|rate|throughput", re.IGNORECASE)
+OTHER_UNIT = re.compile(r"\b([kg]?bps|[kg]bit\S*|\w*bytes?|[kg]b/s|(?-i:MB/s|MBps)|ms|millis\w*)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -124,6 +124,7 @@ def test_each_crop_has_its_own_class_and_a_cold_crops_box_is_removed():
         '"0"\t"8"\n# a gust\n"1"\t"2.4"',
         "0, 8\n1, 2.4",
         "0 8\n1 2.4",
+        "time,Mb/s\n0,8\n1,2.4",
         "Mbit/s\n8,0\n2,4",
         "note,Mbps,time\nclear,8,0\n,2.4,1",
     ],
@@ -143,6 +144,7 @@ def test_a_trace_as_people_save_it_holds_each_rate_and_then_repeats(tmp_path, te
         ("8\n1 2", "line 2"),
         ("mbps\n", "no bandwidth"),
         ("time,rate_kbps\n0,800", "is in kbps"),
+        ("time,MB/s\n0,1", "is in MB/s"),
         ("seconds\n0\n1", "exactly one"),
     ],
 )
