@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeship.errors import EdgeshipError, listing
 from edgeship.formats.folders import whole_folder
-from edgeship.runtime.detections import Detections, xyxy_to_xywh
+from edgeship.runtime.detections import Detections, doubt, xyxy_to_xywh
 from edgeship.runtime.detector import Detector
 from edgeship.runtime.sources import Source
 from edgeship.terminal import say
@@ -52,7 +52,7 @@ def prelabel(engine: Path, images: Path, out: Path, min_score: float | None = No
 
 def certainty(scores: np.ndarray) -> float:
     """From 0 to 1. Only the worst doubts count, so that a crowd of easy objects neither hides nor outranks them."""
-    doubts = np.sort(4 * scores * (1 - scores))[-DOUBTS_COUNTED:]
+    doubts = np.sort(doubt(scores))[-DOUBTS_COUNTED:]
     return round(1 - float(doubts.sum()) / DOUBTS_COUNTED, 4)
 
 

@@ -57,6 +57,11 @@ def box_sides(xyxy: np.ndarray) -> np.ndarray:
     return np.sqrt((xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1))
 
 
+def doubt(scores: np.ndarray) -> np.ndarray:
+    """1 for a score of a half, and 0 for what is surely an object, or surely none."""
+    return 4 * scores * (1 - scores)
+
+
 def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of boxes as xyxy: first × second."""
     (x0, y0, x1, y1), (left, top, right, bottom) = first.T[..., None], second.T

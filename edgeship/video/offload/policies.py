@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeship.formats.model import Size
 from edgeship.runtime.decoding import suppress_overlaps
-from edgeship.runtime.detections import Detections, box_sides
+from edgeship.runtime.detections import Detections, box_sides, doubt
 from edgeship.runtime.regions import Regions, regions_around
 from edgeship.video.offload.planner import Wish
 from edgeship.video.tracker import Expected
@@ -47,7 +47,7 @@ class Policy:
 def heat(scene: Scene) -> Wish:
     """Regions around the peaks and the predictions, the doubtful ones first. The whole frame, if bytes are left."""
     candidates = _strongest(Detections.merge([scene.peaks, scene.expected.boxes[scene.expected.steady]]))
-    worths = _doubt(candidates.scores)
+    worths = doubt(candidates.scores)
     return join(around(candidates.xyxy, worths, scene.size), _whole(scene.size, UNSEEN_SHARE * (1 + worths.sum())))
 
 
@@ -63,7 +63,7 @@ def equal_tiles(scene: Scene) -> Wish:
     tiles = Regions(
         (territories + overlap * (-1, -1, 1, 1)).clip(0, np.tile(frame, 2)).round().astype(int), territories
     )
-    return Wish(tiles, tiles.own(candidates.xyxy).argmax(axis=1), _doubt(candidates.scores), box_sides(candidates.xyxy))
+    return Wish(tiles, tiles.own(candidates.xyxy).argmax(axis=1), doubt(candidates.scores), box_sides(candidates.xyxy))
 
 
 def earlier_results(scene: Scene) -> Wish:
@@ -103,8 +103,3 @@ def _whole(frame_size: Size, worth: float) -> Wish:
 def _strongest(found: Detections) -> Detections:
     """One per place, of whatever class."""
     return suppress_overlaps(Detections(found.xyxy, found.scores, 0 * found.class_ids), SAME_PEAK)[:MOST_PEAKS]
-
-
-def _doubt(scores: np.ndarray) -> np.ndarray:
-    """A second look changes least what is surely an object, or surely none."""
-    return 4 * scores * (1 - scores)
