@@ -8,7 +8,7 @@ import numpy as np
 from edgeship.errors import EdgeshipError
 from edgeship.formats.model import ModelSpec
 from edgeship.runtime.anchors import anchors_cxcywh
-from edgeship.runtime.detections import Detections, xyxy_to_xywh
+from edgeship.runtime.detections import Detections, centred_in, xyxy_to_xywh
 from edgeship.runtime.framing import Framing, Tile
 
 Outputs = Mapping[str, np.ndarray]
@@ -87,7 +87,6 @@ def _softmax_to_logits(scores: np.ndarray) -> np.ndarray:
 
 
 def _in_territories(found: Detections, tiles: Sequence[Tile]) -> Detections:
-    table = np.array([(tile.left, tile.top, tile.left, tile.top, *tile.territory) for tile in tiles], np.float32)
-    centres = (found.xyxy[:, None, :2] + found.xyxy[:, None, 2:]) / 2 + table[:, :2]
-    kept, owners = np.nonzero(((centres >= table[:, 4:6]) & (centres < table[:, 6:])).all(axis=2))
-    return Detections(found.xyxy[kept] + table[owners, :4], found.scores[kept], found.class_ids[kept])
+    offsets = np.array([(tile.left, tile.top) * 2 for tile in tiles], np.float32)
+    kept, owners = np.nonzero(centred_in(found.xyxy, np.array([tile.territory for tile in tiles]) - offsets))
+    return Detections(found.xyxy[kept] + offsets[owners], found.scores[kept], found.class_ids[kept])

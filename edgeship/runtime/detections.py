@@ -57,6 +57,12 @@ def box_sides(xyxy: np.ndarray) -> np.ndarray:
     return np.sqrt((xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1))
 
 
+def centred_in(xyxy: np.ndarray, territories: np.ndarray) -> np.ndarray:
+    """Boxes × territories, both as xyxy. A centre on the line between two territories belongs to the later one."""
+    centres = (xyxy[:, None, :2] + xyxy[:, None, 2:]) / 2
+    return ((centres >= territories[:, :2]) & (centres < territories[:, 2:])).all(axis=2)
+
+
 def doubt(scores: np.ndarray) -> np.ndarray:
     """1 for a score of a half, and 0 for what is surely an object, or surely none."""
     return 4 * scores * (1 - scores)

@@ -25,10 +25,6 @@ class Tile:
     territory: tuple[float, float, float, float]
     """The tile reports the objects centred here, which it sees whole. In pixels of the scaled frame."""
 
-    def owns(self, centres: np.ndarray) -> np.ndarray:
-        inside = (centres >= self.territory[:2]) & (centres < self.territory[2:])
-        return inside[:, 0] & inside[:, 1]
-
 
 @dataclass(frozen=True)
 class Framing:

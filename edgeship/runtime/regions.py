@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeship.formats.model import Size
-from edgeship.runtime.detections import Detections
+from edgeship.runtime.detections import Detections, centred_in
 
 MARGIN = 30
 """CaTDet's: frame pixels of context around an object."""
@@ -38,9 +38,8 @@ class Regions(NamedTuple):
         return Regions(self.boxes[selection], self.territories[selection])
 
     def own(self, xyxy: np.ndarray) -> np.ndarray:
-        """Boxes × regions: the box is centred in the region's territory."""
-        centres = (xyxy[:, None, :2] + xyxy[:, None, 2:]) / 2
-        return ((centres >= self.territories[:, :2]) & (centres < self.territories[:, 2:])).all(axis=2)
+        """Boxes × regions."""
+        return centred_in(xyxy, self.territories)
 
     def keep_own(self, found: Detections) -> Detections:
         return found[self.own(found.xyxy).sum(axis=1) > 0]

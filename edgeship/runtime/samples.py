@@ -7,6 +7,7 @@ import numpy as np
 from edgeship.formats.dataset import Example, spread
 from edgeship.formats.images import read_rgb
 from edgeship.formats.model import ModelSpec, Size
+from edgeship.runtime.detections import centred_in
 from edgeship.runtime.framing import framing
 from edgeship.runtime.mosaic import Mosaic, largest_region
 from edgeship.runtime.regions import MARGIN, Regions, regions_around
@@ -16,8 +17,8 @@ def sample_inputs(examples: Sequence[Example], spec: ModelSpec, most: int) -> It
     """One per image. Of a tiled image, the tile with the most objects, since those set the value ranges."""
     for example in spread(examples, most):
         layout = framing(spec.plan, spec.input_size, example.size)
-        centres = (example.xyxy * layout.scale_xyxy).reshape(-1, 2, 2).mean(axis=1)
-        objects = [tile.owns(centres).sum() for tile in layout.tiles]
+        territories = np.array([tile.territory for tile in layout.tiles])
+        objects = centred_in(example.xyxy * layout.scale_xyxy, territories).sum(axis=0)
         yield list(layout.inputs(read_rgb(example.path)))[np.argmax(objects)]
 
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeship.formats.model import Plan
+from edgeship.runtime.detections import centred_in
 from edgeship.runtime.framing import framing
 from edgeship.runtime.mosaic import Mosaic, largest_region
 from edgeship.runtime.regions import canvas_count, pack, regions_around
@@ -55,3 +56,12 @@ def test_a_mosaics_tiles_lead_back_to_the_frames_pixels(xyxy, input_size):
         assert np.array_equal(
             pixels[y0 - tile.top : y1 - tile.top, x0 - tile.left : x1 - tile.left], scaled[y0:y1, x0:x1]
         )
+
+
+@given(boxes, st.integers(0, 400))
+def test_of_two_territories_side_by_side_exactly_one_has_each_box(xyxy, line):
+    territories = np.array([[-np.inf, -np.inf, line, np.inf], [line, -np.inf, np.inf, np.inf]])
+    on_the_line = [[line - 5, 0, line + 5, 10]]
+    inside = centred_in(np.vstack([xyxy, on_the_line]), territories)
+    assert (inside.sum(axis=1) == 1).all()
+    assert inside[:, 1].tolist() == [*(xyxy[:, 0] + xyxy[:, 2] >= 2 * line), True]
