@@ -18,7 +18,7 @@ from edgeship.runtime.detections import Detections
 from edgeship.runtime.detector import Detector
 from edgeship.runtime.region_detector import RegionDetector
 from edgeship.video.cascade import Cascade
-from edgeship.video.follower import WEAKEST_SHARE, engine_tracker
+from edgeship.video.follower import WEAKEST_SHARE, EngineTracker
 from edgeship.video.tracker import TrackerSettings
 
 FRAMES = {"train": range(1, 401), "val": range(411, 531), "test": range(541, 796)}
@@ -35,7 +35,7 @@ CONTESTANTS = {
 def play(whole: RegionDetector, proposer: Detector, motion: str | None, frames: list, fps: float, lowest: float):
     """Detections, tracks, milliseconds and multiply-adds a frame. The tracker is timed where it is needed."""
     threshold, cascade = whole.whole.min_score, Cascade(proposer, whole).down_to(lowest)
-    tracker = engine_tracker(threshold, fps, TrackerSettings(motion="decay" if motion == "decay" else "kalman"))
+    tracker = EngineTracker(threshold, fps, settings=TrackerSettings(motion="decay" if motion == "decay" else "kalman"))
     nothing, detections, tracks, seconds = tracker.expected(), [], [], 0.0
     for rgb in frames:
         started = time.perf_counter()
@@ -45,7 +45,7 @@ def play(whole: RegionDetector, proposer: Detector, motion: str | None, frames: 
         else:
             found, waiting = cascade.refiner.whole(rgb), Detections.empty()
         detected = time.perf_counter()
-        tracks.append(tracker.correct(found[found.scores >= WEAKEST_SHARE * threshold]))
+        tracks.append(tracker.correct(found))
         seconds += (time.perf_counter() if motion in ("kalman", "decay") else detected) - started
         detections.append(suppress_overlaps(Detections.merge([found, waiting]), whole.whole.spec.nms_iou))
     macs = cascade.macs / len(frames) if motion else whole.whole.macs(frames[0].shape[:2])

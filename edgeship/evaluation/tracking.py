@@ -13,9 +13,8 @@ from edgeship.metrics.delay import mean_delay
 from edgeship.metrics.matching import in_ignored, match
 from edgeship.metrics.tracking import Labelled, TrackingCounts, score_tracks
 from edgeship.runtime.detections import Detections
-from edgeship.video.camera import CameraMotion
 from edgeship.video.feeds import USUAL_FPS
-from edgeship.video.follower import WEAKEST_SHARE, engine_tracker
+from edgeship.video.follower import EngineTracker
 from edgeship.video.tracker import Tracks
 
 LONGEST_GAP_SECONDS = 0.5
@@ -69,10 +68,9 @@ def _fps(example: Example) -> float:
 
 
 def _score_clip(clip: Sequence[tuple[Example, Detections]], threshold: float) -> TrackingCounts:
-    tracker, camera, shown = engine_tracker(threshold, _fps(clip[0][0])), CameraMotion(), []
+    tracker, shown = EngineTracker(threshold, _fps(clip[0][0])), []
     numbers = [example.frame or 0 for example, _ in clip]
     for (example, found), frames in zip(clip, np.diff(numbers, prepend=numbers[0] - 1).tolist(), strict=True):
-        motion = camera.update(read_rgb(example.path))
-        tracks = tracker.update(found[found.scores >= WEAKEST_SHARE * threshold], motion, frames)
-        shown.append(judged_tracks(tracks, example))
+        tracker.advance(read_rgb(example.path), frames)
+        shown.append(judged_tracks(tracker.correct(found), example))
     return score_tracks([true_tracks(example) for example, _ in clip], shown)

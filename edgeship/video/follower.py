@@ -23,10 +23,25 @@ class Step(NamedTuple):
     """The 2×3 motion of the picture, if it was estimated."""
 
 
-def engine_tracker(threshold: float, fps: float, settings: TrackerSettings | None = None) -> Tracker:
-    """For the scores of an engine with this threshold."""
-    strong = max(ENGINE_STRONG_SCORE, threshold + 0.1)
-    return Tracker(fps, replace(settings or TrackerSettings(), weak_score=threshold, strong_score=strong))
+class EngineTracker(Tracker):
+    """For the scores of an engine with this threshold, in frames from a camera that may move."""
+
+    def __init__(
+        self, threshold: float, fps: float, fixed_camera: bool = False, settings: TrackerSettings | None = None
+    ) -> None:
+        strong = max(ENGINE_STRONG_SCORE, threshold + 0.1)
+        super().__init__(fps, replace(settings or TrackerSettings(), weak_score=threshold, strong_score=strong))
+        self.weakest_score = WEAKEST_SHARE * threshold
+        self._camera = None if fixed_camera else CameraMotion()
+
+    def advance(self, rgb: np.ndarray, frames: int = 1) -> np.ndarray | None:
+        """Predicts for a frame that comes `frames` after the last. Returns the camera's motion."""
+        camera = self._camera.update(rgb) if self._camera else None
+        self.predict(camera, frames)
+        return camera
+
+    def correct(self, found: Detections) -> Tracks:
+        return super().correct(found[found.scores >= self.weakest_score])
 
 
 class Follower:
@@ -38,14 +53,12 @@ class Follower:
         settings: TrackerSettings | None = None,
     ) -> None:
         """The detector's threshold starts a track. The scores in `settings` give way to that."""
-        self.detector, self.classes = detector.down_to(WEAKEST_SHARE * detector.min_score), detector.classes
-        self.tracker = engine_tracker(detector.min_score, fps, settings)
-        self._camera = None if fixed_camera else CameraMotion()
+        self.tracker = EngineTracker(detector.min_score, fps, fixed_camera, settings)
+        self.detector, self.classes = detector.down_to(self.tracker.weakest_score), detector.classes
 
     def __call__(self, rgb: np.ndarray, frames: int = 1, detect: bool = True) -> Step:
         """`rgb` comes `frames` after the last."""
-        camera = self._camera.update(rgb) if self._camera else None
-        self.tracker.predict(camera, frames)
+        camera = self.tracker.advance(rgb, frames)
         if not detect:
             found = Detections.empty()
         elif isinstance(self.detector, Cascade):

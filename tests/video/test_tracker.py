@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from edgeship import Detections, Tracker
 from edgeship.video.association import cheapest_flow
+from edgeship.video.follower import EngineTracker
 from edgeship.video.motion import POSITION, VELOCITY, Kalman
 from edgeship.video.tracker import TrackerSettings
 
@@ -98,3 +99,11 @@ def test_a_jolt_of_the_camera_or_dropped_frames_break_no_track_when_they_are_tol
         return tracks.ids[~tracks.predicted].tolist()
 
     assert last_id(180, camera=np.array([[1.0, 0, 60], [0, 1, 0]])) == last_id(180, frames=11) == [1] != last_id(180)
+
+
+@pytest.mark.parametrize(("score", "continued"), [(0.21, True), (0.19, False)])
+def test_an_engines_detection_continues_a_track_down_to_two_fifths_of_its_threshold(score, continued):
+    tracker = EngineTracker(threshold=0.5, fps=FPS)
+    for _ in range(5):
+        tracker.update(seen((0, 0.9)))
+    assert tracker.update(seen((0, score))).predicted.tolist() == [not continued]

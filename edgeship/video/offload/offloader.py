@@ -8,8 +8,7 @@ from edgeship.runtime.decoding import suppress_overlaps
 from edgeship.runtime.detections import Detections
 from edgeship.runtime.detector import Detector
 from edgeship.runtime.framing import as_rgb
-from edgeship.video.camera import CameraMotion
-from edgeship.video.follower import WEAKEST_SHARE, engine_tracker
+from edgeship.video.follower import EngineTracker
 from edgeship.video.offload.fusion import fuse
 from edgeship.video.offload.parcel import check_frame_size
 from edgeship.video.offload.planner import Budget, Planner, Sharpness
@@ -40,12 +39,12 @@ class Offloader:
         """The device's, and then those that only the server knows."""
         self._min_score, self._server, self._policy = detector.min_score, server, policy
         self._detector = detector.in_one_pass().down_to(min(FAINTEST_HEAT, detector.min_score))
-        self._tracker, self._camera = engine_tracker(detector.min_score, fps), CameraMotion()
+        self._tracker = EngineTracker(detector.min_score, fps)
         self._planner, self._count = planner or Planner(), 0
 
     def look(self, rgb: np.ndarray, frames: int = 1) -> Scene:
         check_frame_size(rgb.shape[:2])
-        self._tracker.predict(self._camera.update(rgb), frames)
+        self._tracker.advance(rgb, frames)
         peaks = self._detector(rgb) if self._policy.detects else Detections.empty()
         self._count += 1
         return Scene(rgb, self._count - 1, peaks, self._tracker.expected().within(rgb.shape[:2]))
@@ -59,7 +58,7 @@ class Offloader:
             found, sent, failure = None, error.sent, str(error)
         if found is None:
             found = scene.peaks if self._policy.detects else self._detector(scene.rgb)
-        self._tracker.correct(found[found.scores >= WEAKEST_SHARE * self._min_score])
+        self._tracker.correct(found)
         return Offloaded(found[found.scores >= self._min_score], sent, failure)
 
     def _with_server(self, scene: Scene, budget: Budget) -> tuple[Detections | None, int]:
