@@ -7,7 +7,7 @@ from typing import Any
 from edgeship.errors import EdgeshipError
 from edgeship.experiments.store import DATABASE, experiment, experiment_name, has_store
 from edgeship.registry import oci
-from edgeship.registry.fetch import Release, open_release
+from edgeship.registry.fetch import Release
 from edgeship.registry.push import push, push_reference
 from edgeship.settings import PushSettings
 from edgeship.terminal import say
@@ -18,15 +18,14 @@ DIGEST_TAG, REFERENCE_TAG, PLAIN_HTTP_TAG = "oci_digest", "oci_reference", "oci_
 
 def publish(folder: Path, settings: PushSettings) -> None:
     """With no registry named, the release is only registered."""
-    with open_release(str(folder.absolute())) as release:
-        pushed = False
-        try:
-            if settings.reference:
-                digest = push(folder, settings)
-                pushed = True
-                say(f"Pushed {push_reference(settings)}@{digest}.")
-        finally:
-            _register(release, settings, pushed)
+    release, pushed = Release.in_folder(folder), False
+    try:
+        if settings.reference:
+            digest = push(folder, settings)
+            pushed = True
+            say(f"Pushed {push_reference(settings)}@{digest}.")
+    finally:
+        _register(release, settings, pushed)
 
 
 def champion() -> tuple[str, bool] | None:

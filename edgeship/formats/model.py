@@ -18,6 +18,11 @@ Size = tuple[int, int]
 """Height, width."""
 Curve = tuple[tuple[float, float], ...]
 CURRENT = "current"
+RELEASE_MARKER = "oci-layout"
+
+
+def is_release(folder: Path) -> bool:
+    return (folder / RELEASE_MARKER).is_file()
 
 
 def engine_folder(folder: Path) -> Path:
@@ -85,8 +90,9 @@ class ModelSpec(Record):
 
     @classmethod
     def _advice(cls, folder: Path) -> str:
-        is_release = (folder / "oci-layout").is_file()
-        return " It is a release: `edgeship pull` takes an engine out of it." if is_release else super()._advice(folder)
+        if is_release(folder):
+            return " It is a release: `edgeship pull` takes an engine out of it."
+        return super()._advice(folder)
 
     @property
     def runtime(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from edgeship.errors import EdgeshipError
 from edgeship.formats.folders import file_digest
+from edgeship.formats.model import is_release
 from edgeship.registry import oci
 from edgeship.registry.layout import Layout
 from edgeship.registry.oci import Descriptor, Document, Store
@@ -33,6 +34,10 @@ class Release:
         if self.index.annotations.get(oci.VERDICT) != "pass":
             raise EdgeshipError(f"{store} holds something that did not pass edgeship's gate.")
         self.parts = {entry.annotations.get(oci.PART, ""): entry for entry in self.index.manifests}
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Release":
+        return cls(layout := Layout(folder), layout.root().digest)
 
     def manifest(self, part: str) -> Document:
         if part not in self.parts:
@@ -118,7 +123,7 @@ def is_folder(where: str) -> bool:
 def open_release(where: str, plain_http: bool = False) -> Iterator[Release]:
     """`where` is a release folder or a registry reference."""
     if is_folder(where):
-        yield Release(layout := Layout(Path(where)), layout.root().digest)
+        yield Release.in_folder(Path(where))
         return
     reference = Reference.parse(where)
     with repository(reference, plain_http) as remote:
@@ -128,8 +133,8 @@ def open_release(where: str, plain_http: bool = False) -> Iterator[Release]:
 @contextmanager
 def model_of(folder: Path) -> Iterator[Path]:
     """A model folder as it is, or the trainable model of a release."""
-    if not Layout.is_one(folder):
+    if not is_release(folder):
         yield folder
         return
-    with open_release(str(folder)) as release, release.unpacked("model") as model:
+    with Release.in_folder(folder).unpacked("model") as model:
         yield model

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edgeship.errors import EdgeshipError
 from edgeship.formats.folders import file_digest, files_under, whole_file
+from edgeship.formats.model import RELEASE_MARKER, is_release
 from edgeship.registry import oci
 from edgeship.registry.oci import Descriptor, Document
 
@@ -21,12 +22,8 @@ class Layout:
     def __str__(self) -> str:
         return str(self.folder)
 
-    @staticmethod
-    def is_one(folder: Path) -> bool:
-        return (folder / "oci-layout").is_file()
-
     def tags(self) -> dict[str, Descriptor]:
-        if not self.is_one(self.folder):
+        if not is_release(self.folder):
             raise EdgeshipError(
                 f"{self.folder} is not a release folder, which has an oci-layout file, nor HOST/NAME:TAG."
             )
@@ -85,11 +82,11 @@ class Layout:
         return root.digest
 
     def tag(self, name: str, descriptor: Descriptor) -> None:
-        tags = self.tags() if self.is_one(self.folder) else {}
+        tags = self.tags() if is_release(self.folder) else {}
         tags[name] = descriptor.model_copy(update={"annotations": {oci.TAG_NAME: name}})
         with whole_file(self.folder / "index.json") as index:
             index.write_bytes(Document(schema_version=2, media_type=oci.INDEX, manifests=tuple(tags.values())).encode())
-        with whole_file(self.folder / "oci-layout") as marker:
+        with whole_file(self.folder / RELEASE_MARKER) as marker:
             marker.write_text(json.dumps({"imageLayoutVersion": "1.0.0"}))
 
     def add(self, content: bytes, media_type: str, annotations: Mapping[str, str] | None = None) -> Descriptor:

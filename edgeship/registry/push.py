@@ -14,8 +14,7 @@ from edgeship.settings import PushSettings
 
 def push(folder: Path, settings: PushSettings) -> str:
     """Moves the tag last, so it never names a release that is partial or not yet signed. Returns the digest."""
-    reference, layout = push_reference(settings), Layout(folder)
-    release = Release(layout, layout.root().digest)
+    reference, layout, release = push_reference(settings), Layout(folder), Release.in_folder(folder)
     key = signing.read_private_key(Path(settings.key)) if settings.key else None
     with repository(reference, settings.plain_http, pushing=True) as remote:
         for part in release.parts.values():
