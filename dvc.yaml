@@ -72,7 +72,7 @@ stages:
     params: [push]
 
 metrics:
-  - out/evaluation/metrics.json
+  - out/evaluation/summary.json
 
 plots:
   - out/evaluation/packet_loss.csv: {x: loss_percent, y: [edgeship, on-device, jpeg-erasure-coded], y_label: mAP50, title: mAP50 against packet loss}

@@ -6,6 +6,7 @@ from pathlib import Path
 from edgeship.errors import EdgeshipError
 from edgeship.evaluation.plots import write_plots
 from edgeship.evaluation.report import write_report
+from edgeship.evaluation.summary import write_summary
 from edgeship.evaluation.verdicts import judge_change, judge_engine, judge_split
 from edgeship.formats.dataset import DatasetInfo
 from edgeship.formats.folders import whole_folder
@@ -58,5 +59,6 @@ def gate(
     samples = {score.target: folder / SAMPLES for folder, score in by_folder.items() if (folder / SAMPLES).is_file()}
     with whole_folder(out, dataset, model, robustness, comparison, *scores) as folder:
         evaluation.write(folder)
+        write_summary(folder, evaluation)
         write_plots(folder, sweep, TrainingLog.read(model))
         write_report(folder, evaluation, data, spec, dict(sorted(samples.items())), robustness / REPAIRS)

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from edgeship import EdgeshipError
 from edgeship.evaluation.gate import gate
 from edgeship.evaluation.report import write_report
+from edgeship.evaluation.summary import write_summary
 from edgeship.evaluation.verdicts import judge_engine, judge_split
 from edgeship.formats.dataset import DatasetInfo
 from edgeship.formats.model import ModelSpec
@@ -116,3 +118,15 @@ def test_the_report_opens_alone_with_its_pictures_and_users_text_stays_text(run,
         f"{judged.engines['openvino-int8'].accuracy.map50_95:.3f}"
         in browser_page.locator("tr", has_text="openvino-int8").first.inner_text()
     )
+
+
+def test_the_summary_never_gives_a_proxys_score_as_the_engines_own(run, tmp_path):
+    evaluation = Evaluation.read(run.out / "evaluation")
+    engines = {
+        "onnx-fp32": (ran := evaluation.engines["onnx-fp32"].model_copy(update={"accuracy": accuracy(map50_95=0.4)})),
+        "tensorrt-fp16": ran.model_copy(update={"accuracy": None, "proxy": accuracy(map50_95=0.3)}),
+        "tflite-int8": ran.model_copy(update={"accuracy": None, "problem": "It did not load."}),
+    }
+    write_summary(tmp_path, evaluation.model_copy(update={"engines": engines}))
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert [summary.get(target) for target in engines] == [{"map50_95": 0.4}, {"proxy_map50_95": 0.3}, None]

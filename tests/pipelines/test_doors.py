@@ -9,7 +9,7 @@ import pytest
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
-from edgeship.formats.scores import Evaluation
+from edgeship.formats.scores import Evaluation, Score
 from edgeship.pipelines.dvc_project import dvc_yaml
 from edgeship.pipelines.params_file import default_params
 from edgeship.pipelines.stage_code import PACKAGE
@@ -105,7 +105,9 @@ def test_dvc_agrees_and_reruns_only_what_changed(run, scenes, tmp_path):
     assert {"train", "release", "push"} < repro(*TWO_TARGETS)
     assert accuracies(project / "out") == accuracies(run.out)
     assert repro(*TWO_TARGETS) == set()
-    assert "engines.openvino-int8.accuracy.map50" in dvc("metrics", "show")
+    header, figures = dvc("metrics", "show").strip().splitlines()
+    assert "openvino-int8.map50_95" in header.split()
+    assert len(figures) < 160
     assert "out/evaluation/packet_loss.csv" in json.loads(dvc("plots", "show", "--json"))["data"]
 
     dvc("remote", "add", "--default", "team", tmp_path / "remote")
@@ -118,7 +120,11 @@ def test_dvc_agrees_and_reruns_only_what_changed(run, scenes, tmp_path):
     assert (clone / "out/release/index.json").read_text() == (project / "out/release/index.json").read_text()
 
     experiment = dvc("exp", "run", "-S", "targets.openvino-int8.calibration_images=20")
-    assert "engines.openvino-int8.conversion.output_error" in dvc("metrics", "diff")
+    change = json.loads(dvc("metrics", "diff", "--all", "--json"))["out/evaluation/summary.json"][
+        "openvino-int8.map50_95"
+    ]
+    scores = (Score.read(folder / "out/scores/openvino-int8") for folder in (clone, project))
+    assert [change["old"], change["new"]] == [score.accuracy.map50_95 for score in scores]
     rerun = set(re.findall(r"Running stage '(.*)'", experiment))
     assert rerun == {"convert@openvino-int8", "evaluate@openvino-int8", "compare", "gate", "record", "release", "push"}
 
