@@ -1,8 +1,10 @@
 """The cascade against the default detector on whole frames, on later frames of a video than those it learned from."""
 
 import time
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import typer
 
 from benchmarks.common import show
@@ -23,6 +25,8 @@ from edgeship.video.tracker import TrackerSettings
 
 FRAMES = {"train": range(1, 401), "val": range(411, 531), "test": range(541, 796)}
 PROPOSER = ("input_size=[64,96]", "steps=1200")
+DETECTOR_SEEDS, PROPOSER_SEEDS = 2, 4
+"""Every pair is scored, since one pair's mAP50 is uncertain by two points."""
 ROUNDS = 3
 CONTESTANTS = {
     "whole frames": None,
@@ -52,25 +56,43 @@ def play(whole: RegionDetector, proposer: Detector, motion: str | None, frames: 
     return detections, tracks, 1000 * seconds / len(frames), macs
 
 
-def main(sequence: Path, work: Path, target: str = "openvino-fp32", split: str = "test", threads: int = 1) -> None:
-    """SEQUENCE is PETS09-S2L1. WORK keeps the dataset and the engines."""
-    dataset = Dataset(cut_in_time(sequence, FRAMES, work))
-    refiner = RegionDetector.load(engine(dataset.folder, "default", target), threads=threads)
-    proposer = Detector.load(engine(dataset.folder, "proposal", target, *PROPOSER), threads=threads)
-    examples = dataset.examples(split)
-    truth, frames, fps = GroundTruth(examples, dataset.classes), [read_rgb(e.path) for e in examples], examples[0].fps
+def figures(refiner: RegionDetector, proposer: Detector, truth: GroundTruth, frames: list) -> list[list[float]]:
+    """Per contestant: multiply-adds, milliseconds, mAP50, mean delay and HOTA."""
+    examples, fps, rows = truth.examples, truth.examples[0].fps, []
     times = {name: [] for name in CONTESTANTS}
     for _ in range(ROUNDS):
         for name, motion in CONTESTANTS.items():
             times[name].append(play(refiner, proposer, motion, frames, fps, WEAKEST_SHARE * refiner.whole.min_score)[2])
-    rows, whole_macs = [], refiner.whole.macs(examples[0].size)
     for name, motion in CONTESTANTS.items():
         found, tracks, _, macs = play(refiner, proposer, motion, frames, fps, SCORING_MIN_SCORE)
         hota = score_tracks(list(map(true_tracks, examples)), list(map(judged_tracks, tracks, examples))).hota
-        milliseconds, whole_milliseconds = min(times[name]), min(times["whole frames"])
-        costs = (f"{macs / 1e6:.0f}", f"{whole_macs / macs:.1f}x", f"{milliseconds:.2f}")
-        scores = (f"{truth.score(found, dataset.classes).map50:.3f}", f"{mean_delay(examples, found):.2f}")
-        rows.append([name, *costs, f"{whole_milliseconds / milliseconds:.1f}x", *scores, f"{100 * hota:.1f}"])
+        map50 = truth.score(found, refiner.whole.classes).map50
+        rows.append([macs, min(times[name]), map50, mean_delay(examples, found), 100 * hota])
+    return rows
+
+
+def with_range(values: np.ndarray, digits: int) -> str:
+    return f"{values.mean():.{digits}f} ({values.min():.{digits}f} to {values.max():.{digits}f})"
+
+
+def main(sequence: Path, work: Path, target: str = "openvino-fp32", split: str = "test", threads: int = 1) -> None:
+    """SEQUENCE is PETS09-S2L1. WORK keeps the dataset and the engines."""
+    dataset = Dataset(cut_in_time(sequence, FRAMES, work))
+
+    def seeded(name: str, count: int, *settings: str) -> list[Path]:
+        return [engine(dataset.folder, f"{name}{seed}", target, *settings, f"seed={seed}") for seed in range(count)]
+
+    refiners = [RegionDetector.load(each, threads=threads) for each in seeded("default", DETECTOR_SEEDS)]
+    proposers = [Detector.load(each, threads=threads) for each in seeded("proposal", PROPOSER_SEEDS, *PROPOSER)]
+    truth = GroundTruth(dataset.examples(split), dataset.classes)
+    frames = [read_rgb(example.path) for example in truth.examples]
+    pairs = [figures(refiner, proposer, truth, frames) for refiner, proposer in product(refiners, proposers)]
+    by_contestant, rows = np.transpose(pairs, (1, 2, 0)), []
+    whole_macs, whole_ms = by_contestant[0, :2].mean(axis=1)
+    for name, (macs, ms, map50, delay, hota) in zip(CONTESTANTS, by_contestant, strict=True):
+        operations = (f"{macs.mean() / 1e6:.0f}", f"{whole_macs / macs.mean():.1f}x")
+        speed = (f"{ms.mean():.2f}", f"{whole_ms / ms.mean():.1f}x")
+        rows.append([name, *operations, *speed, with_range(map50, 3), with_range(delay, 1), f"{hota.mean():.1f}"])
     show(["Detector", "MMACs", "Fewer", "ms", "Faster", "mAP50", "Mean delay", "HOTA"], rows)
 
 
