@@ -91,8 +91,9 @@ def _run_key(dataset: Dataset, model: SSD, recipe: Recipe, strategy: tf.distribu
 def _announce(spec: ModelSpec, recipe: Recipe, strategy: tf.distribute.Strategy) -> None:
     height, width = spec.input_size
     plan = f"tiles at scale {spec.plan.scale:g}" if spec.plan.mode == "tile" else "whole frames"
-    device = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
+    device, replicas = "GPU" if tf.config.list_physical_devices("GPU") else "CPU", strategy.num_replicas_in_sync
+    devices = f"the {device}" if replicas == 1 else f"{replicas} {device}s"
     say(
         f"Training {spec.network} for {width}x{height} {plan}: {recipe.steps} steps of {recipe.batch_size} "
-        f"crops of {recipe.crop} px, on {strategy.num_replicas_in_sync} {device}."
+        f"crops of {recipe.crop} px, on {devices}."
     )
