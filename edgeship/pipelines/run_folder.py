@@ -71,11 +71,16 @@ def summarise(evaluation: Path) -> None:
     sweep = judged.robustness
     at_highest = {name: method.independent[sweep.highest_percent].mean for name, method in sweep.methods.items()}
     others = {"Telea": at_highest.get("telea"), "no recovery": at_highest.get("none")}
+    ours = sweep.methods[OURS]
     say("")
     say_table(engine_table(judged))
+    # These may be fewer images than the table's, so they need their own score without loss.
     say(
-        f"\nSplit, {sweep.methods[OURS].frame_bytes / 1000:.1f} kB a frame, {sweep.highest_percent}% of packets lost: "
-        f"mAP50 {at_highest[OURS]:.3f}, {judged.verdicts['split'].verdict}."
+        f"\nSplit at {ours.frame_bytes / 1000:.1f} kB a frame, on {sweep.images} test images: "
+        f"mAP50 {ours.independent[0].mean:.3f}."
+    )
+    say(
+        f"With {sweep.highest_percent}% of packets lost: {at_highest[OURS]:.3f}, {judged.verdicts['split'].verdict}."
         + "".join(f" With {name}: {map50:.3f}." for name, map50 in others.items() if map50 is not None)
     )
     if judged.in_service:
