@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install run test test-slow test-slow-od-api test-slow-rest lint lock
+.PHONY: install run test test-slow test-slow-training test-slow-rest lint lock
 
 install: $(INSTALLED)
 
@@ -19,15 +19,15 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest
 
-# The Object Detection API spends minutes building graphs on one core, so it runs beside the rest.
+# Building graphs takes minutes on one core, so two halves run side by side.
 test-slow: $(INSTALLED)
-	$(MAKE) --jobs=2 --output-sync test-slow-od-api test-slow-rest
+	$(MAKE) --jobs=2 --output-sync test-slow-training test-slow-rest
 
-test-slow-od-api:
-	$(BIN)/pytest -m slow tests/training/od_api
+test-slow-training:
+	$(BIN)/pytest -m slow tests/training
 
 test-slow-rest:
-	$(BIN)/pytest -m slow --ignore=tests/training/od_api
+	$(BIN)/pytest -m slow --ignore=tests/training
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
